@@ -1,0 +1,40 @@
+//! Static data and the literals that initialize it.
+
+use crate::{Block, LayoutId, Symbol};
+
+/// The definition of a data symbol.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Data {
+    pub layout: LayoutId,
+    pub init: Literal,
+}
+
+/// Something whose address the linker knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Symbol(Symbol),
+    /// A block of that function, which must have its address taken.
+    Block(Symbol, Block),
+}
+
+/// The contents of an object, read against that object's layout.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Literal {
+    /// Any layout, all zeros.
+    Zero,
+    /// A scalar's bits, zero-extended.
+    Bits(u64),
+    /// The start of an array of `i8`; the rest is zero.
+    Bytes(Vec<u8>),
+    /// The start of an array; the rest is zero.
+    Array(Vec<Literal>),
+    /// Fields by index, in increasing order; the rest is zero. A union names at most one.
+    Struct(Vec<(u32, Literal)>),
+    /// A `ptr` or `i64`.
+    Address { place: Place, addend: i64 },
+    /// An `i32` or `i64` holding `to - from + addend`. Either `from` is the symbol being
+    /// defined, or both are blocks of one function.
+    Distance { to: Place, from: Place, addend: i32 },
+    /// A `ptr` to an anonymous object, which is constant if the symbol being defined is.
+    Pointer(Box<Data>),
+}

@@ -1,0 +1,337 @@
+//! A function body in SSA form: blocks with parameters, instructions, and edges.
+//!
+//! Every operand is a [`Value`]; a literal is a value that no instruction defines. The edges that
+//! leave a block belong to the block, and its terminator chooses among them. The function's
+//! parameters are those of its first block. A call that ends a block defines its results like any
+//! instruction, and passes them as the leading arguments of the edge to its resume block.
+//!
+//! Ids are never reused or renumbered, so side tables stay valid across edits.
+
+mod edit;
+mod replacements;
+
+pub use replacements::Replacements;
+
+use crate::names::Names;
+use crate::{Address, Attr, InstData, List, Loc, Name, Pool, SigId, SourcePos, Spelling, Symbol, Type};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+crate::id_types! {
+    Value "v";
+    Inst "inst";
+    Block "block";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueDef {
+    Result(Inst),
+    Param(Block),
+    /// Its bits, zero-extended. Equal constants of one type are the same value.
+    Constant(u64),
+    /// Stands for a value that a reader has not met yet. None is left in a valid function.
+    Placeholder,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Likelihood {
+    #[default]
+    Unknown,
+    Likely,
+    Unlikely,
+}
+
+/// A way out of a block. Read its arguments with [`Function::edge_args`].
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub target: Block,
+    pub likelihood: Likelihood,
+    args: List,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ValueKind {
+    Result,
+    Param,
+    Constant,
+    Placeholder,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct ValueNode {
+    kind: ValueKind,
+    ty: Type,
+    /// The defining instruction or block, or a constant's low half.
+    low: u32,
+    /// A constant's high half.
+    high: u32,
+    name: Name,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct InstNode {
+    data: InstData,
+    args: List,
+    /// Results are consecutive values.
+    first_result: u32,
+    result_count: u32,
+    block: PackedOption<Block>,
+    prev: PackedOption<Inst>,
+    next: PackedOption<Inst>,
+    loc: Loc,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct BlockNode {
+    params: List,
+    edges: List,
+    first: PackedOption<Inst>,
+    last: PackedOption<Inst>,
+    prev: PackedOption<Block>,
+    next: PackedOption<Block>,
+    name: Name,
+    loc: Loc,
+    placed: bool,
+    address_taken: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    symbol: Symbol,
+    signature: SigId,
+    values: PrimaryMap<Value, ValueNode>,
+    insts: PrimaryMap<Inst, InstNode>,
+    blocks: PrimaryMap<Block, BlockNode>,
+    first_block: PackedOption<Block>,
+    last_block: PackedOption<Block>,
+    /// Every use of a value, by an instruction or an edge.
+    operands: Pool<Value>,
+    params: Pool<Value>,
+    edges: Pool<Edge>,
+    constants: FxHashMap<(Type, u64), Value>,
+    names: Names,
+    positions: SecondaryMap<Inst, Option<SourcePos>>,
+}
+
+impl Function {
+    pub fn new(symbol: Symbol, signature: SigId) -> Function {
+        Function {
+            symbol,
+            signature,
+            values: PrimaryMap::new(),
+            insts: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+            first_block: None.into(),
+            last_block: None.into(),
+            operands: Pool::default(),
+            params: Pool::default(),
+            edges: Pool::default(),
+            constants: FxHashMap::default(),
+            names: Names::default(),
+            positions: SecondaryMap::new(),
+        }
+    }
+
+    pub fn symbol(&self) -> Symbol {
+        self.symbol
+    }
+
+    pub fn signature(&self) -> SigId {
+        self.signature
+    }
+
+    /// One more than the largest value id, for sizing tables.
+    pub fn value_limit(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn inst_limit(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn block_limit(&self) -> usize {
+        self.blocks.len()
+    }
+
+    #[inline]
+    pub fn entry(&self) -> Block {
+        self.first_block.expect("a function has a block")
+    }
+
+    /// The blocks in written order.
+    #[inline]
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        std::iter::successors(self.first_block.expand(), |&block| self.next_block(block))
+    }
+
+    #[inline]
+    pub fn next_block(&self, block: Block) -> Option<Block> {
+        self.blocks[block].next.expand()
+    }
+
+    /// Whether the block is part of the function, as against only created, or removed.
+    #[inline]
+    pub fn is_placed(&self, block: Block) -> bool {
+        self.blocks[block].placed
+    }
+
+    /// Whether `block_address`, here or in data, names the block.
+    #[inline]
+    pub fn is_address_taken(&self, block: Block) -> bool {
+        self.blocks[block].address_taken
+    }
+
+    #[inline]
+    pub fn params(&self, block: Block) -> &[Value] {
+        &self.params[self.blocks[block].params]
+    }
+
+    #[inline]
+    pub fn edges(&self, block: Block) -> &[Edge] {
+        &self.edges[self.blocks[block].edges]
+    }
+
+    #[inline]
+    pub fn edge_args(&self, edge: Edge) -> &[Value] {
+        &self.operands[edge.args]
+    }
+
+    #[inline]
+    pub fn insts(&self, block: Block) -> impl Iterator<Item = Inst> {
+        std::iter::successors(self.first_inst(block), |&inst| self.next_inst(inst))
+    }
+
+    #[inline]
+    pub fn insts_backward(&self, block: Block) -> impl Iterator<Item = Inst> {
+        std::iter::successors(self.last_inst(block), |&inst| self.prev_inst(inst))
+    }
+
+    #[inline]
+    pub fn first_inst(&self, block: Block) -> Option<Inst> {
+        self.blocks[block].first.expand()
+    }
+
+    #[inline]
+    pub fn last_inst(&self, block: Block) -> Option<Inst> {
+        self.blocks[block].last.expand()
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Inst {
+        self.last_inst(block).expect("a verified block has a terminator")
+    }
+
+    #[inline]
+    pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
+        self.insts[inst].next.expand()
+    }
+
+    #[inline]
+    pub fn prev_inst(&self, inst: Inst) -> Option<Inst> {
+        self.insts[inst].prev.expand()
+    }
+
+    /// The block that holds the instruction; `None` once it is erased.
+    #[inline]
+    pub fn block_of(&self, inst: Inst) -> Option<Block> {
+        self.insts[inst].block.expand()
+    }
+
+    #[inline]
+    pub fn data(&self, inst: Inst) -> InstData {
+        self.insts[inst].data
+    }
+
+    #[inline]
+    pub fn args(&self, inst: Inst) -> &[Value] {
+        &self.operands[self.insts[inst].args]
+    }
+
+    #[inline]
+    pub fn results(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        let node = &self.insts[inst];
+        (node.first_result..node.first_result + node.result_count).map(Value)
+    }
+
+    /// The first result of an instruction that has one.
+    #[inline]
+    pub fn result(&self, inst: Inst) -> Value {
+        debug_assert!(self.insts[inst].result_count > 0);
+        Value(self.insts[inst].first_result)
+    }
+
+    /// The memory operand, if the instruction has one.
+    #[inline]
+    pub fn address(&self, inst: Inst) -> Option<Address> {
+        let Attr::Memory { scale, offset, .. } = self.data(inst).attr else { return None };
+        match (scale, self.args(inst)) {
+            (0, &[.., base]) => Some(Address { base, index: None, offset }),
+            (1.., &[.., base, index]) => Some(Address { base, index: Some((index, scale)), offset }),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    #[inline]
+    pub fn def(&self, value: Value) -> ValueDef {
+        let node = &self.values[value];
+        match node.kind {
+            ValueKind::Result => ValueDef::Result(Inst::new(node.low as usize)),
+            ValueKind::Param => ValueDef::Param(Block::new(node.low as usize)),
+            ValueKind::Constant => ValueDef::Constant(u64::from(node.high) << 32 | u64::from(node.low)),
+            ValueKind::Placeholder => ValueDef::Placeholder,
+        }
+    }
+
+    /// The instruction that defines the value, if one does.
+    #[inline]
+    pub fn def_inst(&self, value: Value) -> Option<Inst> {
+        match self.def(value) {
+            ValueDef::Result(inst) => Some(inst),
+            _ => None,
+        }
+    }
+
+    /// The bits of a constant, zero-extended.
+    #[inline]
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        match self.def(value) {
+            ValueDef::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The bits of a constant, sign-extended.
+    #[inline]
+    pub fn signed(&self, value: Value) -> Option<i64> {
+        self.bits(value).map(|bits| self.ty(value).sign_extend(bits))
+    }
+
+    #[inline]
+    pub fn loc(&self, inst: Inst) -> Loc {
+        self.insts[inst].loc
+    }
+
+    pub fn block_loc(&self, block: Block) -> Loc {
+        self.blocks[block].loc
+    }
+
+    #[inline]
+    pub fn position(&self, inst: Inst) -> Option<SourcePos> {
+        self.positions[inst]
+    }
+
+    /// Names need not be unique: the printer makes them so.
+    pub fn value_name(&self, value: Value) -> Spelling<'_> {
+        self.names.spelling(self.values[value].name)
+    }
+
+    pub fn block_name(&self, block: Block) -> Spelling<'_> {
+        self.names.spelling(self.blocks[block].name)
+    }
+}

@@ -1,0 +1,223 @@
+//! What an instruction holds besides its arguments.
+
+use crate::{Block, Effects, Opcode, SigId, Slot, Symbol, Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct InstData {
+    pub opcode: Opcode,
+    /// `T` in the opcode table. An operation that is written without a type holds `ptr`.
+    pub ty: Type,
+    pub promises: Promises,
+    pub attr: Attr,
+}
+
+const _: () = assert!(size_of::<InstData>() == 12);
+
+impl InstData {
+    #[inline]
+    pub fn new(opcode: Opcode, ty: Type) -> InstData {
+        InstData { opcode, ty, promises: Promises::empty(), attr: Attr::None }
+    }
+
+    #[inline]
+    pub fn untyped(opcode: Opcode) -> InstData {
+        InstData::new(opcode, Type::Ptr)
+    }
+
+    #[inline]
+    pub fn with(self, attr: Attr) -> InstData {
+        InstData { attr, ..self }
+    }
+
+    #[inline]
+    pub fn promising(self, promises: Promises) -> InstData {
+        InstData { promises, ..self }
+    }
+
+    /// The type that a slot of the opcode table stands for here.
+    #[inline]
+    pub fn slot_type(self, slot: Slot) -> Type {
+        match (slot, self.attr) {
+            (Slot::Is(ty), _) | (Slot::From, Attr::From(ty)) => ty,
+            _ => self.ty,
+        }
+    }
+
+    /// The opcode's effects, refined: an ordered access counts as a write, so that nothing
+    /// moves across it, and an unchecked operation does not trap.
+    #[inline]
+    pub fn effects(self) -> Effects {
+        let mut effects = self.opcode.info().effects;
+        if matches!(self.attr, Attr::Memory { order, .. } if order != Order::Plain) {
+            effects |= Effects::READS | Effects::WRITES;
+        }
+        if self.promises.contains(Promises::UNCHECKED) {
+            effects -= Effects::MAY_TRAP;
+        }
+        effects
+    }
+
+    /// Whether it must run even if nothing uses its results.
+    #[inline]
+    pub fn is_observable(self) -> bool {
+        self.effects().intersects(Effects::WRITES | Effects::MAY_TRAP | Effects::TERMINATOR)
+    }
+}
+
+/// The part of an instruction that its [`crate::Shape`] adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Attr {
+    None,
+    IntCond(IntCond),
+    FloatCond(FloatCond),
+    From(Type),
+    /// A scale of zero means that there is no index.
+    Memory {
+        order: Order,
+        scale: u16,
+        offset: i32,
+    },
+    Order(Order),
+    Symbol(Symbol),
+    Signature(SigId),
+    Block(Block),
+    Slot {
+        size: u32,
+        align_log2: u8,
+    },
+    Align {
+        log2: u8,
+    },
+    Cause(TrapCause),
+}
+
+/// A memory operand: `[base + index*scale + offset]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub base: Value,
+    /// An `i64`, and its scale, which is not zero.
+    pub index: Option<(Value, u16)>,
+    pub offset: i32,
+}
+
+impl Address {
+    pub fn new(base: Value, offset: i32) -> Address {
+        Address { base, index: None, offset }
+    }
+}
+
+bitflags::bitflags! {
+    /// What the front end guarantees about an instruction's operands.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Promises: u8 {
+        /// No signed wrap.
+        const NSW = 1;
+        /// No unsigned wrap.
+        const NUW = 2;
+        /// The edge case never arises: a division that would trap, a shift count past the
+        /// width, a bit count of zero, a float out of the integer's range.
+        const UNCHECKED = 4;
+        /// The division leaves no remainder.
+        const EXACT = 8;
+        /// No bit is set in both operands.
+        const DISJOINT = 16;
+        /// The callee does not touch this function's stack.
+        const TAIL = 32;
+    }
+}
+
+crate::keyword_enum! {
+    /// How a memory access is ordered against others. From `Relaxed` on it is atomic, as in C11.
+    Order {
+        Plain "plain",
+        Volatile "volatile",
+        Relaxed "relaxed",
+        Acquire "acquire",
+        Release "release",
+        AcqRel "acq_rel",
+        SeqCst "seq_cst",
+    }
+}
+
+crate::keyword_enum! {
+    /// Why a program stops.
+    TrapCause {
+        Abort "abort",
+        DivisionByZero "division_by_zero",
+        Overflow "overflow",
+        OutOfBounds "out_of_bounds",
+        StackOverflow "stack_overflow",
+        OutOfMemory "out_of_memory",
+    }
+}
+
+impl TrapCause {
+    /// What the program prints as it stops.
+    pub fn message(self) -> &'static str {
+        match self {
+            TrapCause::Abort => "aborted",
+            TrapCause::DivisionByZero => "division by zero",
+            TrapCause::Overflow => "integer overflow",
+            TrapCause::OutOfBounds => "index out of bounds",
+            TrapCause::StackOverflow => "stack overflow",
+            TrapCause::OutOfMemory => "out of memory",
+        }
+    }
+}
+
+crate::keyword_enum! {
+    IntCond {
+        Eq "eq",
+        Ne "ne",
+        Slt "slt",
+        Sle "sle",
+        Sgt "sgt",
+        Sge "sge",
+        Ult "ult",
+        Ule "ule",
+        Ugt "ugt",
+        Uge "uge",
+    }
+}
+
+impl IntCond {
+    /// The condition that holds of `b, a` when this one holds of `a, b`.
+    pub fn swapped(self) -> IntCond {
+        use IntCond::*;
+        match self {
+            Eq | Ne => self,
+            Slt => Sgt,
+            Sle => Sge,
+            Sgt => Slt,
+            Sge => Sle,
+            Ult => Ugt,
+            Ule => Uge,
+            Ugt => Ult,
+            Uge => Ule,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, IntCond::Slt | IntCond::Sle | IntCond::Sgt | IntCond::Sge)
+    }
+}
+
+crate::keyword_enum! {
+    /// With a NaN operand, the `o` (ordered) conditions are false and the `u` ones true.
+    FloatCond {
+        Oeq "oeq",
+        One "one",
+        Olt "olt",
+        Ole "ole",
+        Ogt "ogt",
+        Oge "oge",
+        Ord "ord",
+        Ueq "ueq",
+        Une "une",
+        Ult "ult",
+        Ule "ule",
+        Ugt "ugt",
+        Uge "uge",
+        Uno "uno",
+    }
+}

@@ -1,0 +1,73 @@
+//! What BIR and LIR share: types, operations, data, and the module and function containers.
+//!
+//! Everything is referred to by a typed 32-bit id. A [`Function`] changes only through its own
+//! methods and a [`Builder`], which keep its links and pools consistent.
+
+mod builder;
+mod cfg;
+mod data;
+mod diagnostic;
+mod function;
+mod inst;
+mod layout;
+mod module;
+mod names;
+mod opcode;
+mod pool;
+mod signature;
+mod types;
+
+pub use builder::Builder;
+pub use cfg::Cfg;
+pub use cranelift_entity as entity;
+pub use data::{Data, Literal, Place};
+pub use diagnostic::{Diagnostic, Loc, SourceFile, SourcePos};
+pub use function::{Block, Edge, Function, Inst, Likelihood, Replacements, Value, ValueDef};
+pub use inst::{Address, Attr, FloatCond, InstData, IntCond, Order, Promises, TrapCause};
+pub use layout::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Struct, StructKind};
+pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind};
+pub use names::{Name, Spelling};
+pub use opcode::{Effects, OpInfo, Opcode, Shape, Slot, TypeClass};
+pub use pool::{List, Pool};
+pub use signature::{Convention, Param, Passing, SigId, Signature};
+pub use types::Type;
+
+/// Declares 32-bit ids that index [`entity::PrimaryMap`] and [`entity::SecondaryMap`].
+#[macro_export]
+macro_rules! id_types {
+    ($($(#[$doc:meta])* $name:ident $prefix:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+        $crate::entity::entity_impl!($name, $prefix);
+    )*};
+}
+
+/// Declares an enum whose variants each have one spelling in text.
+#[macro_export]
+macro_rules! keyword_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $($name::$variant => $text,)* }
+            }
+
+            #[inline]
+            pub fn from_name(name: &str) -> Option<$name> {
+                match name { $($text => Some($name::$variant),)* _ => None }
+            }
+        }
+
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter) -> ::std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}

@@ -1,0 +1,249 @@
+//! A compilation unit: symbols, and the functions and data that define them.
+
+use crate::{Attr, Data, Function, Layouts, Loc, SigId, Signature, SourceFile};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+crate::id_types! {
+    /// A function, datum or alias, defined here or elsewhere.
+    Symbol "sym";
+}
+
+crate::keyword_enum! {
+    /// Which operations a module may use.
+    Level {
+        Bir "bir",
+        Lir "lir",
+    }
+}
+
+/// Who else sees a symbol. Without a body, `Global` reads `extern` and `Weak` reads `extern weak`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    Local,
+    Global,
+    /// A definition that another may replace, or a declaration that may stay null.
+    Weak,
+    /// Zeroed data that the linker merges with others of its name.
+    Common,
+}
+
+bitflags::bitflags! {
+    /// What a declaration says about a function beyond its signature.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct FunctionFlags: u8 {
+        /// Rarely called: paths that call it are laid out of the way.
+        const COLD = 1;
+        /// Like `setjmp`.
+        const RETURNS_TWICE = 2;
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Function { signature: SigId, flags: FunctionFlags },
+    Data { constant: bool, thread_local: bool },
+}
+
+/// What defines a symbol.
+#[derive(Clone, Debug)]
+pub enum Body {
+    /// Another object does.
+    External,
+    Function(Box<Function>),
+    Data(Data),
+    /// Another name for a place in a function or datum defined here, whose kind it shares.
+    Alias {
+        target: Symbol,
+        offset: i64,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct SymbolData {
+    name: String,
+    pub loc: Loc,
+    pub kind: SymbolKind,
+    pub linkage: Linkage,
+    /// Not visible outside the executable or shared library that it is linked into.
+    pub hidden: bool,
+    /// Raises the natural alignment.
+    pub min_align: Option<u32>,
+    pub section: Option<String>,
+    pub body: Body,
+}
+
+impl SymbolData {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !matches!(self.body, Body::External)
+    }
+
+    pub fn is_thread_local(&self) -> bool {
+        matches!(self.kind, SymbolKind::Data { thread_local: true, .. })
+    }
+
+    /// Whether it surely ends up beside our code, in the same executable or shared library.
+    pub fn binds_locally(&self) -> bool {
+        let may_be_null = self.linkage == Linkage::Weak && !self.is_defined();
+        self.linkage == Linkage::Local || (self.hidden && !may_be_null)
+    }
+
+    pub fn signature(&self) -> Option<SigId> {
+        match self.kind {
+            SymbolKind::Function { signature, .. } => Some(signature),
+            SymbolKind::Data { .. } => None,
+        }
+    }
+
+    pub fn function_flags(&self) -> FunctionFlags {
+        match self.kind {
+            SymbolKind::Function { flags, .. } => flags,
+            SymbolKind::Data { .. } => FunctionFlags::empty(),
+        }
+    }
+
+    pub fn function(&self) -> Option<&Function> {
+        match &self.body {
+            Body::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub level: Level,
+    pub layouts: Layouts,
+    pub source_files: PrimaryMap<SourceFile, String>,
+    symbols: PrimaryMap<Symbol, SymbolData>,
+    symbols_by_name: FxHashMap<String, Symbol>,
+    signatures: PrimaryMap<SigId, Signature>,
+    signature_ids: FxHashMap<Signature, SigId>,
+}
+
+impl Module {
+    pub fn new(level: Level) -> Module {
+        Module {
+            level,
+            layouts: Layouts::default(),
+            source_files: PrimaryMap::new(),
+            symbols: PrimaryMap::new(),
+            symbols_by_name: FxHashMap::default(),
+            signatures: PrimaryMap::new(),
+            signature_ids: FxHashMap::default(),
+        }
+    }
+
+    /// Adds an external symbol, whose name must be new. Give it a body to define it.
+    pub fn declare(&mut self, name: &str, kind: SymbolKind, loc: Loc) -> Symbol {
+        let symbol = self.symbols.push(SymbolData {
+            name: name.to_owned(),
+            loc,
+            kind,
+            linkage: Linkage::Global,
+            hidden: false,
+            min_align: None,
+            section: None,
+            body: Body::External,
+        });
+        let previous = self.symbols_by_name.insert(name.to_owned(), symbol);
+        assert!(previous.is_none(), "@{name} is declared twice");
+        symbol
+    }
+
+    /// The symbol that the linker knows as `name`, declared as `kind` if it is new.
+    /// A local symbol of that name is a different thing, so it is renamed.
+    pub fn import(&mut self, name: &str, kind: SymbolKind) -> Symbol {
+        match self.lookup(name) {
+            Some(symbol) if self.symbols[symbol].linkage != Linkage::Local => return symbol,
+            Some(local) => {
+                let fresh = self.unused_name(name);
+                self.symbols_by_name.remove(name);
+                self.symbols_by_name.insert(fresh.clone(), local);
+                self.symbols[local].name = fresh;
+            }
+            None => {}
+        }
+        self.declare(name, kind, Loc::default())
+    }
+
+    /// `stem`, with a number appended if a symbol has that name.
+    pub fn unused_name(&self, stem: &str) -> String {
+        let numbered = (self.symbols.len()..).map(|number| format!("{stem}.{number}"));
+        let mut candidates = std::iter::once(stem.to_owned()).chain(numbered);
+        candidates.find(|name| self.lookup(name).is_none()).expect("the candidates never end")
+    }
+
+    pub fn lookup(&self, name: &str) -> Option<Symbol> {
+        self.symbols_by_name.get(name).copied()
+    }
+
+    #[inline]
+    pub fn symbol(&self, symbol: Symbol) -> &SymbolData {
+        &self.symbols[symbol]
+    }
+
+    #[inline]
+    pub fn symbol_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
+        &mut self.symbols[symbol]
+    }
+
+    pub fn symbols(&self) -> impl ExactSizeIterator<Item = (Symbol, &SymbolData)> {
+        self.symbols.iter()
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.symbols.values().filter_map(SymbolData::function)
+    }
+
+    /// Moves a function's body out, leaving an empty one, so that it can change while the module is read.
+    pub fn take_function(&mut self, symbol: Symbol) -> Option<Function> {
+        let Body::Function(function) = &mut self.symbols[symbol].body else { return None };
+        let empty = Function::new(symbol, function.signature());
+        Some(std::mem::replace(function, empty))
+    }
+
+    /// Makes `function` the body of its symbol.
+    pub fn define_function(&mut self, function: Function) {
+        let symbol = function.symbol();
+        self.symbols[symbol].body = Body::Function(Box::new(function));
+    }
+
+    /// Runs `edit` on each function in turn.
+    pub fn edit_functions(&mut self, mut edit: impl FnMut(&mut Function, &mut Module)) {
+        for symbol in self.symbols.keys() {
+            if let Some(mut function) = self.take_function(symbol) {
+                edit(&mut function, self);
+                self.define_function(function);
+            }
+        }
+    }
+
+    pub fn intern_signature(&mut self, signature: &Signature) -> SigId {
+        if let Some(&id) = self.signature_ids.get(signature) {
+            return id;
+        }
+        let id = self.signatures.push(signature.clone());
+        self.signature_ids.insert(signature.clone(), id);
+        id
+    }
+
+    #[inline]
+    pub fn signature(&self, id: SigId) -> &Signature {
+        &self.signatures[id]
+    }
+
+    /// The signature that a call with this attribute uses; `None` if it names data, or is no call.
+    #[inline]
+    pub fn callee_signature(&self, attr: Attr) -> Option<&Signature> {
+        match attr {
+            Attr::Symbol(callee) => self.symbols[callee].signature().map(|id| self.signature(id)),
+            Attr::Signature(id) => Some(self.signature(id)),
+            _ => None,
+        }
+    }
+}

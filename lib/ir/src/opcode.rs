@@ -1,0 +1,294 @@
+//! Every operation, declared once. Parsers and printers switch on the shape, the verifier reads
+//! the typing, and passes ask about effects.
+
+use crate::{Level, Promises, Type};
+
+/// How an operation is written, and which [`crate::Attr`] it carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// `add i64 %a, %b`. The type is written only if the operation has a type class.
+    Plain,
+    /// `icmp slt i64 %a, %b`, with `Attr::IntCond`.
+    IntCompare,
+    /// `fcmp olt f64 %a, %b`, with `Attr::FloatCond`.
+    FloatCompare,
+    /// `zext i8 %a to i64`, with `Attr::From`. The instruction's type is the result's.
+    Convert,
+    /// `store i64 [%p + %i*8 + 16], %v`, with `Attr::Memory`. The base, and then the index if
+    /// there is one, follow the other arguments.
+    Memory,
+    /// `fence seq_cst`, with `Attr::Order`.
+    Fence,
+    /// `address @name`, with `Attr::Symbol`.
+    Symbol,
+    /// `block_address ^name`, with `Attr::Block`.
+    Block,
+    /// `stack_slot 24, align 8`, with `Attr::Slot`.
+    Slot,
+    /// `stack_alloc %size, align 16`, with `Attr::Align`.
+    Alloc,
+    /// `ccall @f(%a)`, with `Attr::Symbol`; or `ccall %f(%a) : (i64) -> i64`, with
+    /// `Attr::Signature` and the callee as the first argument.
+    Call,
+    /// `push_frame ^resume`. The edge belongs to the block, whose terminator comes next.
+    PushFrame,
+    /// `jump ^next(%a)`: one edge.
+    Jump,
+    /// `branch %c, ^then, ^else`: two edges.
+    Branch,
+    /// `switch i32 %v, ^default, 1: ^one, 2: ^two`. Argument `n` is the constant that selects edge `n`.
+    Switch,
+    /// `jump_indirect %address, ^one, ^two`: an edge to each block that it may reach.
+    JumpIndirect,
+    /// `return %a, %b`: the function's results.
+    Return,
+    /// `trap overflow`, with `Attr::Cause`.
+    Trap,
+}
+
+/// The types that `T` may stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeClass {
+    /// The operation is written without a type.
+    None,
+    Int,
+    /// An integer of whole bytes.
+    Bytes,
+    Float,
+    /// An integer, `ptr` or `ref`.
+    Comparable,
+    /// An integer of whole bytes, or `ptr`.
+    Atomic,
+    /// What C passes through `...`: `i32`, `i64`, `f64` or `ptr`.
+    Promoted,
+    Any,
+}
+
+impl TypeClass {
+    pub fn contains(self, ty: Type) -> bool {
+        match self {
+            TypeClass::None => false,
+            TypeClass::Int => ty.is_int(),
+            TypeClass::Bytes => ty.is_int() && ty != Type::I1,
+            TypeClass::Float => ty.is_float(),
+            TypeClass::Comparable => !ty.is_float(),
+            TypeClass::Atomic => TypeClass::Bytes.contains(ty) || ty == Type::Ptr,
+            TypeClass::Promoted => matches!(ty, Type::I32 | Type::I64 | Type::F64 | Type::Ptr),
+            TypeClass::Any => true,
+        }
+    }
+}
+
+/// The type of one argument or result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// The instruction's type.
+    T,
+    /// The type converted from.
+    From,
+    Is(Type),
+}
+
+bitflags::bitflags! {
+    /// What an operation does besides computing its results.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Effects: u8 {
+        const READS = 1;
+        const WRITES = 2;
+        const MAY_TRAP = 4;
+        const TERMINATOR = 8;
+        /// Each instance has an identity or a place of its own, so none is moved or merged.
+        const PINNED = 16;
+    }
+}
+
+#[derive(Debug)]
+pub struct OpInfo {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub class: TypeClass,
+    /// The leading arguments. Addresses, calls, switches and returns have more, by their shape.
+    pub args: &'static [Slot],
+    /// A call's results come from its signature instead.
+    pub results: &'static [Slot],
+    pub effects: Effects,
+    /// The promises that it may carry.
+    pub promises: Promises,
+    /// The one level where it is legal, if not all.
+    pub only: Option<Level>,
+    pub commutative: bool,
+}
+
+macro_rules! slot {
+    (T) => {
+        Slot::T
+    };
+    (From) => {
+        Slot::From
+    };
+    ($ty:ident) => {
+        Slot::Is(Type::$ty)
+    };
+}
+
+macro_rules! opcodes {
+    ($($variant:ident $text:literal $shape:ident $class:ident ($($arg:ident),*) -> ($($result:ident),*)
+       [$($effect:ident)*] [$($promise:ident)*] $(only $level:ident)? $(, $commutative:ident)?;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Opcode { $($variant,)* }
+
+        impl Opcode {
+            pub const ALL: &[Opcode] = &[$(Opcode::$variant),*];
+        }
+
+        static INFO: [OpInfo; Opcode::ALL.len()] = [$(OpInfo {
+            name: $text,
+            shape: Shape::$shape,
+            class: TypeClass::$class,
+            args: &[$(slot!($arg)),*],
+            results: &[$(slot!($result)),*],
+            effects: Effects::empty()$(.union(Effects::$effect))*,
+            promises: Promises::empty()$(.union(Promises::$promise))*,
+            only: [$(Some(Level::$level),)? None][0],
+            commutative: [$($commutative,)? false][0],
+        },)*];
+    };
+}
+
+const COMMUTES: bool = true;
+
+opcodes! {
+//  variant        text              shape        T          typing                  effects          promises
+    Add            "add"             Plain        Int        (T, T) -> (T)           []               [NSW NUW], COMMUTES;
+    Sub            "sub"             Plain        Int        (T, T) -> (T)           []               [NSW NUW];
+    Mul            "mul"             Plain        Int        (T, T) -> (T)           []               [NSW NUW], COMMUTES;
+    SDiv           "sdiv"            Plain        Bytes      (T, T) -> (T)           [MAY_TRAP]       [UNCHECKED EXACT];
+    UDiv           "udiv"            Plain        Bytes      (T, T) -> (T)           [MAY_TRAP]       [UNCHECKED EXACT];
+    SRem           "srem"            Plain        Bytes      (T, T) -> (T)           [MAY_TRAP]       [UNCHECKED];
+    URem           "urem"            Plain        Bytes      (T, T) -> (T)           [MAY_TRAP]       [UNCHECKED];
+    SMulHigh       "smul_high"       Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    UMulHigh       "umul_high"       Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    SAddOverflow   "sadd_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [], COMMUTES;
+    UAddOverflow   "uadd_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [], COMMUTES;
+    SSubOverflow   "ssub_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [];
+    USubOverflow   "usub_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [];
+    SMulOverflow   "smul_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [], COMMUTES;
+    UMulOverflow   "umul_overflow"   Plain        Bytes      (T, T) -> (T, I1)       []               [], COMMUTES;
+    And            "and"             Plain        Int        (T, T) -> (T)           []               [], COMMUTES;
+    Or             "or"              Plain        Int        (T, T) -> (T)           []               [DISJOINT], COMMUTES;
+    Xor            "xor"             Plain        Int        (T, T) -> (T)           []               [], COMMUTES;
+    Shl            "shl"             Plain        Bytes      (T, T) -> (T)           []               [NSW NUW UNCHECKED];
+    LShr           "lshr"            Plain        Bytes      (T, T) -> (T)           []               [UNCHECKED];
+    AShr           "ashr"            Plain        Bytes      (T, T) -> (T)           []               [UNCHECKED];
+    Rotl           "rotl"            Plain        Bytes      (T, T) -> (T)           []               [];
+    Rotr           "rotr"            Plain        Bytes      (T, T) -> (T)           []               [];
+    SMin           "smin"            Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    SMax           "smax"            Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    UMin           "umin"            Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    UMax           "umax"            Plain        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    Abs            "abs"             Plain        Bytes      (T) -> (T)              []               [];
+    Clz            "clz"             Plain        Bytes      (T) -> (T)              []               [UNCHECKED];
+    Ctz            "ctz"             Plain        Bytes      (T) -> (T)              []               [UNCHECKED];
+    Popcount       "popcount"        Plain        Bytes      (T) -> (T)              []               [];
+    Bswap          "bswap"           Plain        Bytes      (T) -> (T)              []               [];
+    FAdd           "fadd"            Plain        Float      (T, T) -> (T)           []               [], COMMUTES;
+    FSub           "fsub"            Plain        Float      (T, T) -> (T)           []               [];
+    FMul           "fmul"            Plain        Float      (T, T) -> (T)           []               [], COMMUTES;
+    FDiv           "fdiv"            Plain        Float      (T, T) -> (T)           []               [];
+    FNeg           "fneg"            Plain        Float      (T) -> (T)              []               [];
+    FAbs           "fabs"            Plain        Float      (T) -> (T)              []               [];
+    Sqrt           "sqrt"            Plain        Float      (T) -> (T)              []               [];
+    Copysign       "copysign"        Plain        Float      (T, T) -> (T)           []               [];
+    ICmp           "icmp"            IntCompare   Comparable (T, T) -> (I1)          []               [];
+    FCmp           "fcmp"            FloatCompare Float      (T, T) -> (I1)          []               [];
+    Select         "select"          Plain        Any        (I1, T, T) -> (T)       []               [];
+
+    Trunc          "trunc"           Convert      Int        (From) -> (T)           []               [];
+    ZExt           "zext"            Convert      Int        (From) -> (T)           []               [];
+    SExt           "sext"            Convert      Int        (From) -> (T)           []               [];
+    FpTrunc        "fptrunc"         Convert      Float      (From) -> (T)           []               [];
+    FpExt          "fpext"           Convert      Float      (From) -> (T)           []               [];
+    SiToFp         "sitofp"          Convert      Float      (From) -> (T)           []               [];
+    UiToFp         "uitofp"          Convert      Float      (From) -> (T)           []               [];
+    FpToSi         "fptosi"          Convert      Bytes      (From) -> (T)           []               [UNCHECKED];
+    FpToUi         "fptoui"          Convert      Bytes      (From) -> (T)           []               [UNCHECKED];
+    Bitcast        "bitcast"         Convert      Any        (From) -> (T)           []               [];
+
+    Address        "address"         Symbol       None       () -> (Ptr)             []               [];
+    BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [];
+    Offset         "offset"          Memory       None       () -> (Ptr)             []               [];
+    Load           "load"            Memory       Any        () -> (T)               [READS]          [];
+    Store          "store"           Memory       Any        (T) -> ()               [WRITES]         [];
+    AtomicSwap     "atomic_swap"     Memory       Atomic     (T) -> (T)              [READS WRITES]   [];
+    AtomicAdd      "atomic_add"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
+    AtomicAnd      "atomic_and"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
+    AtomicOr       "atomic_or"       Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
+    AtomicXor      "atomic_xor"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
+    AtomicCas      "atomic_cas"      Memory       Atomic     (T, T) -> (T)           [READS WRITES]   [];
+    Fence          "fence"           Fence        None       () -> ()                [READS WRITES]   [];
+    Prefetch       "prefetch"        Memory       None       () -> ()                [WRITES]         [];
+    MemCopy        "memcpy"          Plain        None       (Ptr, Ptr, I64) -> ()   [READS WRITES]   [];
+    MemMove        "memmove"         Plain        None       (Ptr, Ptr, I64) -> ()   [READS WRITES]   [];
+    MemSet         "memset"          Plain        None       (Ptr, I8, I64) -> ()    [WRITES]         [];
+    StackSlot      "stack_slot"      Slot         None       () -> (Ptr)             [PINNED]         [];
+    StackAlloc     "stack_alloc"     Alloc        None       (I64) -> (Ptr)          [READS WRITES]   [];
+    StackSave      "stack_save"      Plain        None       () -> (Ptr)             [READS PINNED]   [];
+    StackRestore   "stack_restore"   Plain        None       (Ptr) -> ()             [WRITES]         [];
+    VaStart        "va_start"        Plain        None       (Ptr) -> ()             [WRITES]         [];
+    VaArg          "va_arg"          Plain        Promoted   (Ptr) -> (T)            [READS WRITES]   [];
+    CCall          "ccall"           Call         None       () -> ()                [READS WRITES MAY_TRAP] [TAIL];
+
+    Jump           "jump"            Jump         None       () -> ()                [TERMINATOR]     [];
+    Branch         "branch"          Branch       None       (I1) -> ()              [TERMINATOR]     [];
+    Switch         "switch"          Switch       Bytes      (T) -> ()               [TERMINATOR]     [];
+    JumpIndirect   "jump_indirect"   JumpIndirect None       (Ptr) -> ()             [TERMINATOR]     [];
+    Return         "return"          Return       None       () -> ()                [TERMINATOR]     [];
+    Halt           "halt"            Plain        None       (I32) -> ()             [TERMINATOR READS WRITES] [];
+    Trap           "trap"            Trap         None       () -> ()                [TERMINATOR MAY_TRAP] [];
+    Unreachable    "unreachable"     Plain        None       () -> ()                [TERMINATOR]     [];
+
+    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    TailCall       "tail_call"       Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+
+    PushFrame      "push_frame"      PushFrame    None       () -> ()                [WRITES PINNED]  [] only Lir;
+    PopFrame       "pop_frame"       Plain        None       () -> ()                [WRITES PINNED]  [] only Lir;
+    JumpFunction   "jump"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Lir;
+    ReturnDispatch "return_dispatch" Return       None       () -> ()                [TERMINATOR]     [] only Lir;
+}
+
+impl Opcode {
+    #[inline]
+    pub fn info(self) -> &'static OpInfo {
+        &INFO[self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    #[inline]
+    pub fn is_terminator(self) -> bool {
+        self.info().effects.contains(Effects::TERMINATOR)
+    }
+
+    /// Whether this conversion takes a `from` to a `to`.
+    pub fn converts(self, from: Type, to: Type) -> bool {
+        self.info().class.contains(to)
+            && match self {
+                Opcode::Trunc => from.is_int() && from.bits() > to.bits(),
+                Opcode::ZExt | Opcode::SExt => from.is_int() && from.bits() < to.bits(),
+                Opcode::FpTrunc => from.is_float() && from.bits() > to.bits(),
+                Opcode::FpExt => from.is_float() && from.bits() < to.bits(),
+                Opcode::SiToFp | Opcode::UiToFp => from.is_int(),
+                Opcode::FpToSi | Opcode::FpToUi => from.is_float(),
+                Opcode::Bitcast => from.bits() == to.bits() && from.is_int() != to.is_int(),
+                _ => false,
+            }
+    }
+}
+
+impl std::fmt::Display for Opcode {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}

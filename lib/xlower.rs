@@ -1,0 +1,3 @@
+//! A compiler back end for people who implement languages.
+
+pub use xlower_ir as ir;
