@@ -1,0 +1,143 @@
+//! The LIR signature of an LLVM function type.
+//!
+//! The front end has already classified C's structs, so each scalar of a parameter is passed on
+//! its own. Three things need more: an `i128` is never split between a register and the stack,
+//! `<2 x float>` shares one register, and a result with too many parts goes through memory.
+
+use crate::attributes::Passed;
+use crate::emit::{Sign, limb_type, whole_bits};
+use crate::reader::Reader;
+use crate::types::{Kind, TypeId, Types};
+use crate::{Result, fail, refuse};
+use xlower_ir::{Layout, LayoutId, Layouts, Loc, Param, Passing, Signature, Type};
+
+const INT_ARGUMENT_REGISTERS: usize = 6;
+/// For integers, and as many again for floats.
+const RESULT_REGISTERS: usize = 2;
+
+/// A parameter, an argument or a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Formal {
+    pub ty: TypeId,
+    pub passed: Passed,
+    pub loc: Loc,
+}
+
+/// The type and attributes of a function, or of one call.
+#[derive(Clone, Debug)]
+pub struct Prototype {
+    pub result: Formal,
+    pub params: Vec<Formal>,
+    pub variadic_from: Option<usize>,
+}
+
+impl Reader<'_> {
+    /// Overwrites the parameters and results of `signature`.
+    pub fn lower_prototype(
+        &mut self,
+        prototype: &Prototype,
+        signature: &mut Signature,
+        layouts: &mut Layouts,
+    ) -> Result<()> {
+        let Signature { params, results, variadic_from, .. } = signature;
+        params.clear();
+        results.clear();
+        *variadic_from = None;
+        push_carriers(&self.types, prototype.result, results)?;
+        let floats = results.iter().filter(|result| result.ty.is_float()).count();
+        if floats > RESULT_REGISTERS || results.len() - floats > RESULT_REGISTERS {
+            results.clear();
+            params.push(Param { ty: Type::Ptr, passing: Passing::ResultPointer });
+        }
+        for (index, &formal) in prototype.params.iter().enumerate() {
+            let Formal { ty, passed, loc } = formal;
+            let by_pointer = if let Some(pointee) = passed.by_value {
+                self.types.check_same(TypeId::PTR, ty, loc)?;
+                Some(Passing::OnStack(self.stack_layout(pointee, passed.align, loc, layouts)?))
+            } else if passed.is_result_pointer {
+                self.types.check_same(TypeId::PTR, ty, loc)?;
+                if index > 0 || prototype.result.ty != TypeId::VOID {
+                    return fail(
+                        loc,
+                        "`sret` belongs on the first parameter of a function that returns `void`",
+                    );
+                }
+                Some(Passing::ResultPointer)
+            } else if self.types[ty].kind == Kind::Int(128) && !has_register_pair(params) {
+                Some(Passing::OnStack(self.layouts.of_type(ty, &self.types, layouts)))
+            } else {
+                None
+            };
+            if prototype.variadic_from == Some(index) {
+                *variadic_from = Some(params.len());
+            }
+            match by_pointer {
+                Some(passing) => params.push(Param { ty: Type::Ptr, passing }),
+                None => push_carriers(&self.types, formal, params)?,
+            }
+        }
+        if prototype.variadic_from == Some(prototype.params.len()) {
+            *variadic_from = Some(params.len());
+        }
+        Ok(())
+    }
+
+    /// A struct that takes the same place on the stack as `byval(ty) align n`.
+    fn stack_layout(
+        &mut self,
+        ty: TypeId,
+        align: Option<u32>,
+        loc: Loc,
+        layouts: &mut Layouts,
+    ) -> Result<LayoutId> {
+        const SLOT: u32 = 8;
+        let (size, natural) = (self.types[ty].size, self.types[ty].align);
+        let align = align.unwrap_or(natural);
+        if align.max(SLOT) == natural.max(SLOT) {
+            let layout = self.layouts.of_type(ty, &self.types, layouts);
+            if matches!(layouts.get(layout), Layout::Struct(_)) {
+                return Ok(layout);
+            }
+        }
+        let align = if align > SLOT { align } else { 1 };
+        if !size.is_multiple_of(align.into()) {
+            return refuse(loc, "`byval` with a size that is no multiple of its alignment");
+        }
+        Ok(self.layouts.of_bytes(size, align, layouts))
+    }
+}
+
+fn has_register_pair(before: &[Param]) -> bool {
+    let takes_one = |param: &&Param| !param.ty.is_float() && !matches!(param.passing, Passing::OnStack(_));
+    before.iter().filter(takes_one).nth(INT_ARGUMENT_REGISTERS - 2).is_none()
+}
+
+/// How wide an integer is while it is passed. LLVM leaves the bits above an odd width
+/// unspecified, even for `i1`, unless an attribute says otherwise.
+pub fn carried_bits(bits: u32, passed: Passed) -> u32 {
+    if bits == 1 && passed.extension == Some(Sign::Unsigned) { 1 } else { whole_bits(bits) }
+}
+
+/// Adds the LIR parameters or results that carry `formal`.
+fn push_carriers(types: &Types, formal: Formal, carriers: &mut Vec<Param>) -> Result<()> {
+    for leaf in types.leaves(formal.ty) {
+        match types[leaf.ty].kind {
+            Kind::Int(bits) => {
+                let ty = limb_type(carried_bits(bits, formal.passed));
+                let is_extended = ty.bits() < 32 && formal.passed.extension == Some(Sign::Signed);
+                let passing = if is_extended { Passing::SignExtended } else { Passing::Plain };
+                carriers.extend(std::iter::repeat_n(Param { ty, passing }, types[leaf.ty].parts));
+            }
+            Kind::Ptr => carriers.push(Type::Ptr.into()),
+            Kind::Float(ty) => carriers.push(ty.into()),
+            Kind::Vector { lane: TypeId::FLOAT, count: 2 } => carriers.push(Type::F64.into()),
+            _ => return refuse(formal.loc, format_args!("passing or returning `{}`", types.show(leaf.ty))),
+        }
+    }
+    Ok(())
+}
+
+/// Whether the signature made from `prototype` has a result pointer that the prototype lacks.
+pub fn returns_in_memory(types: &Types, prototype: &Prototype, signature: &Signature) -> bool {
+    signature.results.is_empty() && types[prototype.result.ty].parts > 0
+}
