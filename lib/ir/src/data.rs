@@ -38,3 +38,17 @@ pub enum Literal {
     /// A `ptr` to an anonymous object, which is constant if the symbol being defined is.
     Pointer(Box<Data>),
 }
+
+impl Literal {
+    /// Whether every byte is zero, however that is written.
+    pub fn is_zero(&self) -> bool {
+        match self {
+            Literal::Zero => true,
+            Literal::Bits(bits) => *bits == 0,
+            Literal::Bytes(bytes) => bytes.iter().all(|&byte| byte == 0),
+            Literal::Array(elements) => elements.iter().all(Literal::is_zero),
+            Literal::Struct(fields) => fields.iter().all(|(_, field)| field.is_zero()),
+            Literal::Address { .. } | Literal::Distance { .. } | Literal::Pointer(_) => false,
+        }
+    }
+}

@@ -36,3 +36,17 @@ impl Diagnostic {
         self
     }
 }
+
+/// For messages: "a, b or c".
+pub fn alternatives(choices: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();
+    match choices.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => choices.concat(),
+    }
+}
+
+/// For messages: "1 result", "2 results".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -133,6 +133,40 @@ impl Function {
         }
     }
 
+    /// Empties the function but keeps its storage. A reader builds every body in one function, and
+    /// keeps a [`Function::compact_copy`] of each.
+    pub fn reset(&mut self, symbol: Symbol, signature: SigId) {
+        (self.symbol, self.signature) = (symbol, signature);
+        (self.first_block, self.last_block) = (None.into(), None.into());
+        self.values.clear();
+        self.insts.clear();
+        self.blocks.clear();
+        self.operands.clear();
+        self.params.clear();
+        self.edges.clear();
+        // Clearing takes time for the whole capacity, which one huge function must not set for the rest.
+        self.constants.shrink_to(8 * self.constants.len() + 256);
+        self.constants.clear();
+        self.names.clear();
+        self.positions.clear();
+    }
+
+    /// A copy with no spare capacity.
+    pub fn compact_copy(&self) -> Function {
+        Function {
+            values: self.values.clone(),
+            insts: self.insts.clone(),
+            blocks: self.blocks.clone(),
+            operands: self.operands.clone(),
+            params: self.params.clone(),
+            edges: self.edges.clone(),
+            constants: self.constants.iter().map(|(&key, &value)| (key, value)).collect(),
+            names: self.names.clone(),
+            positions: self.positions.clone(),
+            ..*self
+        }
+    }
+
     pub fn symbol(&self) -> Symbol {
         self.symbol
     }
@@ -327,10 +361,12 @@ impl Function {
     }
 
     /// Names need not be unique: the printer makes them so.
+    #[inline]
     pub fn value_name(&self, value: Value) -> Spelling<'_> {
         self.names.spelling(self.values[value].name)
     }
 
+    #[inline]
     pub fn block_name(&self, block: Block) -> Spelling<'_> {
         self.names.spelling(self.blocks[block].name)
     }

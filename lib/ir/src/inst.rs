@@ -126,6 +126,28 @@ bitflags::bitflags! {
     }
 }
 
+impl Promises {
+    const KEYWORDS: [(Promises, &str); 6] = [
+        (Promises::NSW, "nsw"),
+        (Promises::NUW, "nuw"),
+        (Promises::UNCHECKED, "unchecked"),
+        (Promises::EXACT, "exact"),
+        (Promises::DISJOINT, "disjoint"),
+        (Promises::TAIL, "tail"),
+    ];
+
+    #[inline]
+    pub fn from_keyword(word: &str) -> Option<Promises> {
+        Promises::KEYWORDS.iter().find(|(_, keyword)| *keyword == word).map(|&(promise, _)| promise)
+    }
+
+    /// How each promise in the set is written.
+    #[inline]
+    pub fn keywords(self) -> impl Iterator<Item = &'static str> {
+        Promises::KEYWORDS.iter().filter(move |(promise, _)| self.contains(*promise)).map(|&(_, word)| word)
+    }
+}
+
 crate::keyword_enum! {
     /// How a memory access is ordered against others. From `Relaxed` on it is atomic, as in C11.
     Order {

@@ -1,7 +1,7 @@
 //! How things lie in memory: scalars, arrays, and structs laid out as C does.
 
-use crate::Type;
-use cranelift_entity::PrimaryMap;
+use crate::{Loc, Type};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 crate::id_types! {
@@ -57,13 +57,15 @@ struct Entry {
 pub struct Layouts {
     entries: PrimaryMap<LayoutId, Entry>,
     arrays: FxHashMap<(LayoutId, u64), LayoutId>,
+    locs: SecondaryMap<LayoutId, Loc>,
 }
 
 impl Default for Layouts {
     fn default() -> Layouts {
         let scalar =
             |&ty: &Type| Entry { layout: Layout::Scalar(ty), size: ty.bytes().into(), align: ty.bytes() };
-        Layouts { entries: Type::ALL.iter().map(scalar).collect(), arrays: FxHashMap::default() }
+        let entries = Type::ALL.iter().map(scalar).collect();
+        Layouts { entries, arrays: FxHashMap::default(), locs: SecondaryMap::new() }
     }
 }
 
@@ -129,9 +131,39 @@ impl Layouts {
         self.entries[id].align
     }
 
+    /// Where the layout is written, if its reader said.
+    pub fn loc(&self, id: LayoutId) -> Loc {
+        self.locs[id]
+    }
+
+    pub fn set_loc(&mut self, id: LayoutId, loc: Loc) {
+        self.locs[id] = loc;
+    }
+
+    /// Every layout, each after its parts.
+    pub fn iter(&self) -> impl Iterator<Item = (LayoutId, &Layout)> {
+        self.entries.iter().map(|(id, entry)| (id, &entry.layout))
+    }
+
+    /// How the layout reads in a message.
+    pub fn describe(&self, mut id: LayoutId) -> String {
+        let (mut before, mut after) = (String::new(), String::new());
+        loop {
+            match self.get(id) {
+                Layout::Scalar(ty) => return format!("{before}{ty}{after}"),
+                Layout::Struct(declared) => return format!("{before}${}{after}", declared.name),
+                &Layout::Array { element, count } => {
+                    before += &format!("[{count} x ");
+                    after.push(']');
+                    id = element;
+                }
+            }
+        }
+    }
+
     /// The structs, each after those it contains.
     pub fn structs(&self) -> impl Iterator<Item = (LayoutId, &Struct)> {
-        self.entries.iter().filter_map(|(id, entry)| match &entry.layout {
+        self.iter().filter_map(|(id, layout)| match layout {
             Layout::Struct(declared) => Some((id, declared)),
             _ => None,
         })

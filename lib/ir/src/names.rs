@@ -12,6 +12,16 @@ pub enum Spelling<'a> {
     Text(&'a str),
 }
 
+impl std::fmt::Display for Spelling<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Spelling::Unnamed => f.write_str("_"),
+            Spelling::Number(number) => number.fmt(f),
+            Spelling::Text(text) => text.escape_debug().fmt(f),
+        }
+    }
+}
+
 impl Name {
     pub const NONE: Name = Name(0);
     const NUMBERED: u32 = 1 << 31;
@@ -37,6 +47,12 @@ impl Names {
         Name(self.ends.len() as u32)
     }
 
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.ends.clear();
+    }
+
+    #[inline]
     pub fn spelling(&self, name: Name) -> Spelling<'_> {
         match name.0 {
             0 => Spelling::Unnamed,

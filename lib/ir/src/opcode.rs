@@ -1,7 +1,7 @@
 //! Every operation, declared once. Parsers and printers switch on the shape, the verifier reads
 //! the typing, and passes ask about effects.
 
-use crate::{Level, Promises, Type};
+use crate::{Convention, Level, Order, Promises, Type};
 
 /// How an operation is written, and which [`crate::Attr`] it carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,7 @@ pub enum TypeClass {
 }
 
 impl TypeClass {
+    #[inline]
     pub fn contains(self, ty: Type) -> bool {
         match self {
             TypeClass::None => false,
@@ -139,6 +140,13 @@ macro_rules! opcodes {
 
         impl Opcode {
             pub const ALL: &[Opcode] = &[$(Opcode::$variant),*];
+
+            /// The first operation of that name. Only `jump` names two, told apart by their operands.
+            #[inline]
+            #[allow(unreachable_patterns)]
+            pub fn from_name(name: &str) -> Option<Opcode> {
+                match name { $($text => Some(Opcode::$variant),)* _ => None }
+            }
         }
 
         static INFO: [OpInfo; Opcode::ALL.len()] = [$(OpInfo {
@@ -269,6 +277,25 @@ impl Opcode {
     #[inline]
     pub fn is_terminator(self) -> bool {
         self.info().effects.contains(Effects::TERMINATOR)
+    }
+
+    /// The convention that an operation of the `Call` shape calls by.
+    #[inline]
+    pub fn convention(self) -> Convention {
+        if self == Opcode::CCall { Convention::C } else { Convention::Cbx }
+    }
+
+    /// The orders that an operation of the `Memory` or `Fence` shape may carry.
+    #[inline]
+    pub fn orders(self) -> &'static [Order] {
+        use Order::*;
+        let info = self.info();
+        match (info.effects.contains(Effects::READS), info.effects.contains(Effects::WRITES)) {
+            (true, true) => &[Relaxed, Acquire, Release, AcqRel, SeqCst],
+            _ if info.class == TypeClass::None => &[Plain],
+            (true, false) => &[Plain, Volatile, Relaxed, Acquire, SeqCst],
+            (false, _) => &[Plain, Volatile, Relaxed, Release, SeqCst],
+        }
     }
 
     /// Whether this conversion takes a `from` to a `to`.

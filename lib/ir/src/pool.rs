@@ -70,6 +70,16 @@ impl<T: Copy> Pool<T> {
         list.len += 1;
     }
 
+    /// Shortens `list`, in place, to the items that `keep` accepts by position.
+    pub fn retain(&mut self, list: &mut List, mut keep: impl FnMut(usize) -> bool) {
+        let items = &mut self.0[list.range()];
+        list.len = 0;
+        for position in (0..items.len()).filter(|&position| keep(position)) {
+            items[list.len()] = items[position];
+            list.len += 1;
+        }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.0.len()

@@ -68,6 +68,17 @@ impl Type {
         1 << (self.bits() - 1)
     }
 
+    /// The bits of a float below its exponent.
+    pub const fn fraction_mask(self) -> u64 {
+        let digits = if matches!(self, Type::F32) { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        (1 << (digits - 1)) - 1
+    }
+
+    /// The top bit of a float's fraction, which a quiet NaN has set.
+    pub const fn quiet_bit(self) -> u64 {
+        self.fraction_mask() / 2 + 1
+    }
+
     /// Reads the low bits of `bits` as a signed integer of this type.
     #[inline]
     pub const fn sign_extend(self, bits: u64) -> i64 {

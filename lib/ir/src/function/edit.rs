@@ -173,13 +173,19 @@ impl Function {
         }
     }
 
-    /// Takes a block, with its instructions, out of the function.
-    pub fn erase_block(&mut self, block: Block) {
+    /// Erases a block's instructions and edges, and leaves its parameters.
+    pub fn clear_block(&mut self, block: Block) {
         while let Some(inst) = self.first_inst(block) {
             self.erase_inst(inst);
         }
+        self.clear_edges(block);
+    }
+
+    /// Takes a block, with its instructions, out of the function.
+    pub fn erase_block(&mut self, block: Block) {
+        self.clear_block(block);
         let node = &mut self.blocks[block];
-        (node.placed, node.edges) = (false, List::EMPTY);
+        node.placed = false;
         let (prev, next) = (node.prev, node.next);
         match prev.expand() {
             Some(prev) => self.blocks[prev].next = next,
@@ -215,6 +221,22 @@ impl Function {
         let value = self.add_value(ValueKind::Param, ty, block.0.into());
         self.params.append(&mut self.blocks[block].params, value);
         value
+    }
+
+    /// Drops each block parameter that `keep` rejects, with the arguments that edges pass to it.
+    pub fn retain_params(&mut self, keep: impl Fn(Value) -> bool) {
+        for block in self.blocks.values() {
+            for edge in &mut self.edges[block.edges] {
+                let params = &self.params[self.blocks[edge.target].params];
+                self.operands.retain(&mut edge.args, |position| keep(params[position]));
+            }
+        }
+        let mut kept = Vec::new();
+        for block in self.blocks.values_mut() {
+            kept.clear();
+            kept.extend(self.params[block.params].iter().map(|&param| keep(param)));
+            self.params.retain(&mut block.params, |position| kept[position]);
+        }
     }
 
     /// Adds the next edge out of `from`.

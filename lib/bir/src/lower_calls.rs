@@ -1,0 +1,37 @@
+//! The step from BIR to LIR, which spells out what calls and returns do to frames.
+//!
+//! ```text
+//! call @f(%x) -> ^resume    push_frame ^resume; jump @f(%x)
+//! tail_call @f(%x)          pop_frame; jump @f(%x)
+//! return %x                 pop_frame; return_dispatch %x
+//! ```
+//!
+//! A C function keeps its `return`. Edges belong to blocks, so the control-flow graph stays as it is.
+
+use xlower_ir::{Builder, Convention, Function, InstData, Level, Module, Opcode};
+
+pub fn lower_calls(module: &mut Module) {
+    if module.level == Level::Bir {
+        module.edit_functions(|function, module| {
+            lower(function, module.signature(function.signature()).convention)
+        });
+        module.level = Level::Lir;
+    }
+}
+
+fn lower(function: &mut Function, convention: Convention) {
+    let mut next = Some(function.entry());
+    while let Some(block) = next {
+        next = function.next_block(block);
+        let terminator = function.terminator(block);
+        let data = function.data(terminator);
+        let (frame_operation, transfer) = match data.opcode {
+            Opcode::Call => (Opcode::PushFrame, Opcode::JumpFunction),
+            Opcode::TailCall => (Opcode::PopFrame, Opcode::JumpFunction),
+            Opcode::Return if convention == Convention::Cbx => (Opcode::PopFrame, Opcode::ReturnDispatch),
+            _ => continue,
+        };
+        Builder::before(function, terminator).inst(InstData::untyped(frame_operation), &[]);
+        function.set_data(terminator, InstData { opcode: transfer, ..data });
+    }
+}

@@ -1,0 +1,56 @@
+//! From text in any of the input languages to a verified module.
+
+use crate::Source;
+use std::path::Path;
+use xlower_ir::{Diagnostic, Level, Loc, Module};
+
+/// Parses and verifies.
+pub fn read(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+    let module = parse(source).map_err(|error| vec![error])?;
+    let errors = verify(&module);
+    if errors.is_empty() { Ok(module) } else { Err(errors) }
+}
+
+/// Everything that is wrong with the module, by the rules of its level.
+pub fn verify(module: &Module) -> Vec<Diagnostic> {
+    match module.level {
+        Level::Bir => xlower_bir::verify(module),
+        Level::Lir => xlower_lir::verify(module),
+    }
+}
+
+/// A `level` line says what the text is. Failing that, the extension does, and then the first words.
+fn parse(source: &Source) -> Result<Module, Diagnostic> {
+    let text = &source.text;
+    if let Some(loc) = source.invalid_byte {
+        return Err(Diagnostic::new(loc, "the input is not UTF-8 text"));
+    }
+    if u32::try_from(text.len()).is_err() {
+        return Err(Diagnostic::new(Loc(0), "the input takes 4 GiB or more"));
+    }
+    let extension = Path::new(&source.name).extension().and_then(|extension| extension.to_str());
+    if let Some(level) = extension.and_then(Level::from_name) {
+        return xlower_syntax::parse(text, level);
+    }
+    if xlower_syntax::opens_with_level(text) {
+        return xlower_syntax::parse(text, Level::Lir);
+    }
+    let start = first_code(text);
+    let loc = Loc((text.len() - start.len()) as u32);
+    match extension {
+        Some("cir") => Err(Diagnostic::new(loc, "CIR is not supported yet")),
+        _ => Err(Diagnostic::new(
+            loc,
+            "cannot tell what this input is: start it with `level bir` or `level lir`",
+        )),
+    }
+}
+
+/// The text from its first token on. Every input language starts comments with `;`.
+fn first_code(text: &str) -> &str {
+    let mut rest = text.trim_start_matches('\u{feff}').trim_start();
+    while let Some(comment) = rest.strip_prefix(';') {
+        rest = comment.split_once('\n').map_or("", |(_, after)| after).trim_start();
+    }
+    rest
+}

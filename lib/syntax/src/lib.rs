@@ -1,0 +1,20 @@
+//! The text of BIR and LIR: [`parse`] reads it and [`print`] writes it.
+//!
+//! No syntax tree is built for code: the grammar's actions append straight to a function. Reading
+//! resolves names and gives literals their types; whatever else can be wrong is the verifier's to find.
+
+mod lexer;
+mod printer;
+mod quoting;
+mod reader;
+mod scope;
+mod syntax_error;
+
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all, unused_mut, unused_imports, unreachable_patterns)]
+    grammar
+);
+
+pub use lexer::opens_with_level;
+pub use printer::{print, write};
+pub use reader::parse;

@@ -1,0 +1,251 @@
+//! Prints function bodies.
+
+use super::Printer;
+use crate::quoting;
+use xlower_ir::entity::EntityRef;
+use xlower_ir::{
+    Address, Attr, Block, Edge, Function, Inst, InstData, Likelihood, Opcode, Order, Shape, Spelling, Type,
+    TypeClass, Value,
+};
+
+impl<'m> Printer<'m> {
+    pub(super) fn choose_names(&mut self, function: &'m Function) {
+        self.values.begin(function.value_limit());
+        self.blocks.begin(function.block_limit());
+        self.is_used.clear();
+        for block in function.blocks() {
+            self.blocks.claim(block.index(), function.block_name(block));
+            for &param in function.params(block) {
+                self.values.claim(param.index(), function.value_name(param));
+            }
+            for inst in function.insts(block) {
+                if self.shows_results(function, inst) {
+                    function
+                        .results(inst)
+                        .for_each(|value| self.values.claim(value.index(), function.value_name(value)));
+                }
+            }
+        }
+        self.values.settle();
+        self.blocks.settle();
+    }
+
+    /// A terminator's results are written on its resume block, and a call may ignore its results.
+    #[inline]
+    fn shows_results(&mut self, function: &Function, inst: Inst) -> bool {
+        let (opcode, mut results) = (function.data(inst).opcode, function.results(inst));
+        if opcode.info().shape != Shape::Call {
+            return results.len() > 0;
+        }
+        !opcode.is_terminator()
+            && results
+                .any(|value| function.value_name(value) != Spelling::Unnamed || self.is_used(function, value))
+    }
+
+    fn is_used(&mut self, function: &Function, value: Value) -> bool {
+        if self.is_used.is_empty() {
+            self.is_used.resize(function.value_limit(), false);
+            for block in function.blocks() {
+                let by_insts = function.insts(block).flat_map(|inst| function.args(inst));
+                let by_edges = function.edges(block).iter().flat_map(|&edge| function.edge_args(edge));
+                by_insts.chain(by_edges).for_each(|used| self.is_used[used.index()] = true);
+            }
+        }
+        self.is_used[value.index()]
+    }
+
+    pub(super) fn body(&mut self, function: &Function) {
+        self.text(" {\n");
+        for block in function.blocks() {
+            self.block_name(function, block);
+            if block != function.entry() && !function.params(block).is_empty() {
+                self.text("(");
+                self.list(function.params(block), |printer, &param| {
+                    printer.value(function, param);
+                    printer.words([": ", function.ty(param).name()]);
+                });
+                self.text(")");
+            }
+            self.text(":\n");
+            for inst in function.insts(block) {
+                self.instruction(function, block, inst);
+            }
+        }
+        self.text("}");
+    }
+
+    fn instruction(&mut self, function: &Function, block: Block, inst: Inst) {
+        self.text("  ");
+        if self.shows_results(function, inst) {
+            self.list(function.results(inst), |printer, result| printer.value(function, result));
+            self.text(" = ");
+        }
+        self.head(function.data(inst));
+        self.operands(function, block, inst);
+        if let Some(position) = function.position(inst) {
+            self.text(" at ");
+            quoting::write_string(&mut self.out, self.module.source_files[position.file].as_bytes());
+            self.text(":");
+            self.number(position.line);
+            self.text(":");
+            self.number(position.column);
+        }
+        self.text("\n");
+    }
+
+    #[inline]
+    fn head(&mut self, data: InstData) {
+        self.text(data.opcode.name());
+        if !data.promises.is_empty() {
+            data.promises.keywords().for_each(|promise| self.words([" ", promise]));
+        }
+        match data.attr {
+            Attr::IntCond(cond) => self.words([" ", cond.name()]),
+            Attr::FloatCond(cond) => self.words([" ", cond.name()]),
+            Attr::Cause(cause) => self.words([" ", cause.name()]),
+            Attr::Order(order) | Attr::Memory { order, .. } if order != Order::Plain => {
+                self.words([" ", order.name()])
+            }
+            Attr::From(from) => return self.words([" ", from.name()]),
+            _ => {}
+        }
+        if data.opcode.info().class != TypeClass::None {
+            self.words([" ", data.ty.name()]);
+        }
+    }
+
+    #[inline]
+    fn operands(&mut self, function: &Function, block: Block, inst: Inst) {
+        let (data, args, edges) = (function.data(inst), function.args(inst), function.edges(block));
+        match (data.opcode.info().shape, data.attr) {
+            (Shape::Call, _) => self.call(function, block, inst),
+            (Shape::Memory, _) => {
+                self.address(function, function.address(inst).expect("a verified access has an address"));
+                for &arg in &args[..data.opcode.info().args.len()] {
+                    self.text(", ");
+                    self.value(function, arg);
+                }
+            }
+            (Shape::Jump | Shape::PushFrame, _) => {
+                self.text(" ");
+                self.edge(function, block, edges[0]);
+            }
+            (shape @ (Shape::Branch | Shape::JumpIndirect | Shape::Switch), _) => {
+                self.arguments(function, &args[..1]);
+                for (position, &edge) in edges.iter().enumerate() {
+                    self.text(", ");
+                    if shape == Shape::Switch && position > 0 {
+                        self.value(function, args[position]);
+                        self.text(": ");
+                    }
+                    self.edge(function, block, edge);
+                }
+            }
+            (_, Attr::From(_)) => {
+                self.arguments(function, args);
+                self.words([" to ", data.ty.name()]);
+            }
+            (_, Attr::Symbol(symbol)) => {
+                self.text(" ");
+                self.symbol(symbol);
+            }
+            (_, Attr::Block(target)) => {
+                self.text(" ");
+                self.block_name(function, target);
+            }
+            (_, Attr::Slot { size, align_log2 }) => {
+                self.text(" ");
+                self.number(size);
+                self.text(",");
+                self.align(Some(1 << align_log2));
+            }
+            (_, Attr::Align { log2 }) => {
+                self.arguments(function, args);
+                self.text(",");
+                self.align(Some(1 << log2));
+            }
+            _ => self.arguments(function, args),
+        }
+    }
+
+    #[inline]
+    fn arguments(&mut self, function: &Function, args: &[Value]) {
+        self.text_if(!args.is_empty(), " ");
+        self.list(args, |printer, &arg| printer.value(function, arg));
+    }
+
+    fn address(&mut self, function: &Function, address: Address) {
+        self.text(" [");
+        self.value(function, address.base);
+        if let Some((index, scale)) = address.index {
+            let constant = function.signed(index);
+            self.text(if constant.is_some_and(i64::is_negative) { " - " } else { " + " });
+            match constant {
+                Some(constant) => self.number(constant.unsigned_abs()),
+                None => self.value(function, index),
+            }
+            if scale != 1 || constant.is_some() {
+                self.text("*");
+                self.number(scale);
+            }
+        }
+        self.addend(address.offset.into());
+        self.text("]");
+    }
+
+    fn call(&mut self, function: &Function, block: Block, inst: Inst) {
+        let (data, mut args) = (function.data(inst), function.args(inst));
+        let signature = self.module.callee_signature(data.attr).expect("a verified call has a signature");
+        self.text(" ");
+        match data.attr {
+            Attr::Symbol(callee) => self.symbol(callee),
+            _ => self.value(function, *args.split_off_first().expect("an indirect call has a callee")),
+        }
+        self.text("(");
+        self.list(args.iter().enumerate(), |printer, (position, &arg)| {
+            let ty = function.ty(arg);
+            let reads_as_its_type = |bits| matches!((ty, bits), (Type::I64 | Type::F64, _) | (Type::Ptr, 0));
+            if position >= signature.params.len() && !function.bits(arg).is_none_or(reads_as_its_type) {
+                printer.words([ty.name(), " "]);
+            }
+            printer.value(function, arg);
+        });
+        self.text(")");
+        if let Attr::Signature(_) = data.attr {
+            self.text(" : ");
+            self.signature(signature, |_, _| {});
+        }
+        if data.opcode == Opcode::Call {
+            self.text(" -> ");
+            self.edge(function, block, function.edges(block)[0]);
+        }
+    }
+
+    fn edge(&mut self, function: &Function, from: Block, edge: Edge) {
+        self.block_name(function, edge.target);
+        let written = &function.edge_args(edge)[function.results(function.terminator(from)).len()..];
+        if !written.is_empty() {
+            self.text("(");
+            self.list(written, |printer, &arg| printer.value(function, arg));
+            self.text(")");
+        }
+        match edge.likelihood {
+            Likelihood::Unknown => {}
+            Likelihood::Likely => self.text(" likely"),
+            Likelihood::Unlikely => self.text(" unlikely"),
+        }
+    }
+
+    pub(super) fn value(&mut self, function: &Function, value: Value) {
+        if let Some(bits) = function.bits(value) {
+            return self.scalar(function.ty(value), bits);
+        }
+        self.text("%");
+        self.values.write(&mut self.out, value.index(), function.value_name(value));
+    }
+
+    fn block_name(&mut self, function: &Function, block: Block) {
+        self.text("^");
+        self.blocks.write(&mut self.out, block.index(), function.block_name(block));
+    }
+}

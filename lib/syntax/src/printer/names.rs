@@ -1,0 +1,72 @@
+//! Makes names unique. The first holder of a name keeps it; a later one gets a suffix, as in
+//! `%x.1`, and a thing with no name gets a number.
+
+use crate::quoting;
+use crate::scope::{Key, Scope};
+use std::borrow::Cow;
+use xlower_ir::Spelling;
+
+#[derive(Default)]
+pub struct Namer<'m> {
+    taken: Scope<'m, ()>,
+    /// By index: the number that replaces or extends the thing's own name.
+    numbers: Vec<Option<u32>>,
+    unsettled: Vec<(usize, Spelling<'m>)>,
+}
+
+impl<'m> Namer<'m> {
+    pub fn new(limit: usize, things: impl Iterator<Item = (usize, Spelling<'m>)>) -> Namer<'m> {
+        let mut namer = Namer::default();
+        namer.begin(limit);
+        things.for_each(|(index, spelling)| namer.claim(index, spelling));
+        namer.settle();
+        namer
+    }
+
+    /// Starts over, for things with indices below `limit`.
+    pub fn begin(&mut self, limit: usize) {
+        self.taken.reset(8 * limit);
+        self.numbers.clear();
+        self.numbers.resize(limit, None);
+    }
+
+    #[inline]
+    pub fn claim(&mut self, index: usize, spelling: Spelling<'m>) {
+        if Key::of(spelling).is_none_or(|key| self.taken.define(key, ()).is_err()) {
+            self.unsettled.push((index, spelling));
+        }
+    }
+
+    /// Finds names for the things whose claims failed. The counters never go back, so this is linear.
+    pub fn settle(&mut self) {
+        let (mut numbers, mut suffixes) = (0.., 1..);
+        for (index, spelling) in self.unsettled.drain(..) {
+            let mut is_free = |key| self.taken.define(key, ()).is_ok();
+            self.numbers[index] = match spelling {
+                Spelling::Text(stem) if !stem.is_empty() => {
+                    suffixes.find(|suffix| is_free(Key::Text(format!("{stem}.{suffix}").into())))
+                }
+                _ => numbers.find(|&number| is_free(Key::Number(number))),
+            };
+        }
+    }
+
+    pub fn unique<'a>(&self, index: usize, own: &'a str) -> Cow<'a, str> {
+        match self.numbers[index] {
+            None => own.into(),
+            Some(number) if own.is_empty() => number.to_string().into(),
+            Some(suffix) => format!("{own}.{suffix}").into(),
+        }
+    }
+
+    #[inline]
+    pub fn write(&self, out: &mut String, index: usize, own: Spelling) {
+        match (own, self.numbers[index]) {
+            (Spelling::Text(own), _) => quoting::write_name(out, &self.unique(index, own)),
+            (_, Some(number)) | (Spelling::Number(number), None) => {
+                out.push_str(itoa::Buffer::new().format(number))
+            }
+            (Spelling::Unnamed, None) => unreachable!("everything that is printed has claimed a name"),
+        }
+    }
+}

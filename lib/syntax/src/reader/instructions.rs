@@ -1,0 +1,280 @@
+//! Instructions, with one function for each rule of the grammar.
+
+use super::{Int, Operand, Reader, Result, Scalar, Sign, fail};
+use crate::lexer::Span;
+use xlower_ir::{
+    Attr, FloatCond, Inst, InstData, IntCond, LayoutId, Loc, Opcode, Order, Promises, Shape, TrapCause, Type,
+    TypeClass, alternatives,
+};
+
+/// An operation and the words between it and its operands.
+#[derive(Clone, Copy, Debug)]
+pub struct Head {
+    opcode: Opcode,
+    ty: Option<Type>,
+    promises: Promises,
+    keyword: Option<Keyword>,
+    loc: Loc,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Keyword {
+    IntCond(IntCond),
+    FloatCond(FloatCond),
+    Order(Order),
+    Cause(TrapCause),
+}
+
+impl Keyword {
+    #[inline]
+    fn read(shape: Shape, word: &str) -> Option<Keyword> {
+        match shape {
+            Shape::IntCompare => IntCond::from_name(word).map(Keyword::IntCond),
+            Shape::FloatCompare => FloatCond::from_name(word).map(Keyword::FloatCond),
+            Shape::Memory | Shape::Fence => Order::from_name(word).map(Keyword::Order),
+            Shape::Trap => TrapCause::from_name(word).map(Keyword::Cause),
+            _ => None,
+        }
+    }
+
+    /// What an operation of this shape cannot go without.
+    #[cold]
+    fn describe_required(opcode: Opcode) -> Option<String> {
+        Some(match opcode.info().shape {
+            Shape::IntCompare => format!("a condition ({})", alternatives(IntCond::ALL)),
+            Shape::FloatCompare => format!("a condition ({})", alternatives(FloatCond::ALL)),
+            Shape::Fence => format!("an order ({})", alternatives(opcode.orders())),
+            Shape::Trap => format!("a cause ({})", alternatives(TrapCause::ALL)),
+            _ => return None,
+        })
+    }
+}
+
+impl Head {
+    #[inline]
+    pub fn new((opcode, token): (Opcode, Span)) -> Head {
+        Head { opcode, ty: None, promises: Promises::empty(), keyword: None, loc: token.loc() }
+    }
+
+    #[inline]
+    pub fn typed(self, (ty, _): (Type, Span)) -> Head {
+        Head { ty: Some(ty), ..self }
+    }
+
+    /// `jump` to a function is another operation than `jump` to a block.
+    pub fn as_jump_function(self) -> Head {
+        Head { opcode: Opcode::JumpFunction, ..self }
+    }
+
+    #[inline]
+    fn data(self) -> Result<InstData> {
+        let (opcode, info) = (self.opcode, self.opcode.info());
+        let attr = match self.keyword {
+            Some(Keyword::IntCond(cond)) => Attr::IntCond(cond),
+            Some(Keyword::FloatCond(cond)) => Attr::FloatCond(cond),
+            Some(Keyword::Order(order)) => Attr::Order(order),
+            Some(Keyword::Cause(cause)) => Attr::Cause(cause),
+            None if matches!(
+                info.shape,
+                Shape::IntCompare | Shape::FloatCompare | Shape::Fence | Shape::Trap
+            ) =>
+            {
+                let required = Keyword::describe_required(opcode).unwrap_or_default();
+                return fail(self.loc, format!("`{opcode}` needs {required}"));
+            }
+            None => Attr::None,
+        };
+        let data = match (self.ty, info.class != TypeClass::None) {
+            (Some(ty), true) => InstData::new(opcode, ty),
+            (None, false) => InstData::untyped(opcode),
+            (None, true) => return fail(self.loc, format!("`{opcode}` needs a type before its operands")),
+            (Some(_), false) => return fail(self.loc, format!("`{opcode}` is written without a type")),
+        };
+        Ok(data.with(attr).promising(self.promises))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    Direct(Span),
+    /// The first operand, with the signature just read.
+    Indirect,
+}
+
+/// What follows a `+` or `-` in a memory operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    Displacement(Int),
+    /// A value's name, and its scale.
+    Index(Span, u16),
+    ConstantIndex(Int, u16),
+}
+
+pub struct WrittenAddress {
+    base: Operand,
+    index: Option<(Operand, u16)>,
+    displacement: Option<Int>,
+}
+
+impl WrittenAddress {
+    #[inline]
+    pub fn new(base: Operand) -> WrittenAddress {
+        WrittenAddress { base, index: None, displacement: None }
+    }
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub fn modify(&self, head: Head, token: Span) -> Result<Head> {
+        let (word, info) = (self.written(token), head.opcode.info());
+        if let (None, Some(keyword)) = (head.keyword, Keyword::read(info.shape, word)) {
+            return Ok(Head { keyword: Some(keyword), ..head });
+        }
+        if let Some(promise) = Promises::from_keyword(word) {
+            return Ok(Head { promises: head.promises | promise, ..head });
+        }
+        let required = Keyword::describe_required(head.opcode).filter(|_| head.keyword.is_none());
+        let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
+            (Shape::Call, _) => "a callee such as `@f`",
+            (Shape::Memory, TypeClass::None) => "`[`",
+            (_, TypeClass::None) => "an operand",
+            _ => "a type",
+        });
+        fail(token.loc(), format!("expected {expected}, found `{word}`"))
+    }
+
+    /// Appends an instruction whose operands have the types that the opcode table gives.
+    fn append_from_table(&mut self, data: InstData, loc: Loc) -> Result<Inst> {
+        let info = data.opcode.info();
+        let inst =
+            self.append(data, loc, |reader, position| match (info.args.get(position), info.shape) {
+                (Some(&slot), _) => Some(data.slot_type(slot)),
+                (None, Shape::Switch) => Some(data.ty),
+                (None, Shape::Memory) => {
+                    Some(if position == info.args.len() { Type::Ptr } else { Type::I64 })
+                }
+                (None, Shape::Return) => {
+                    let signature = reader.module.signature(reader.body.function.signature());
+                    signature.results.get(position).map(|result| result.ty)
+                }
+                _ => None,
+            })?;
+        self.name_results(inst)?;
+        Ok(inst)
+    }
+
+    #[inline]
+    fn append_with(&mut self, head: Head, attr: Attr) -> Result {
+        self.append_from_table(head.data()?.with(attr), head.loc).map(drop)
+    }
+
+    pub fn simple(&mut self, head: Head) -> Result {
+        self.append_from_table(head.data()?, head.loc).map(drop)
+    }
+
+    pub fn convert(&mut self, head: Head, operand: Operand, (to, _): (Type, Span)) -> Result {
+        let data = head.data()?;
+        self.add_operand(operand);
+        self.append_from_table(InstData { ty: to, attr: Attr::From(data.ty), ..data }, head.loc).map(drop)
+    }
+
+    #[inline]
+    pub fn set_base(&mut self, base: Operand) {
+        self.body.address = WrittenAddress::new(base);
+    }
+
+    #[inline]
+    pub fn add_to_address(&mut self, sign: Sign, term: Term) -> Result {
+        let (index, scale, loc) = match term {
+            Term::Displacement(term) => {
+                let sum = &mut self.body.address.displacement;
+                *sum = Some(sum.map_or(Ok(term.signed(sign)), |sum| sum.add(sign, term))?);
+                return Ok(());
+            }
+            Term::Index(name, _) if sign == Sign::Minus => {
+                return fail(name.loc(), "an index cannot be subtracted: negate it first");
+            }
+            Term::Index(name, scale) => (self.value(name)?, scale, name.loc()),
+            Term::ConstantIndex(index, scale) => {
+                (Operand::Literal(Scalar::Int(index.signed(sign))), scale, index.loc)
+            }
+        };
+        let earlier = self.body.address.index.replace((index, scale));
+        earlier.map_or(Ok(()), |_| fail(loc, "a memory operand has at most one index"))
+    }
+
+    pub fn access(&mut self, head: Head) -> Result {
+        let WrittenAddress { base, index, displacement } = self.body.address;
+        let (given, needed) = (self.body.operands.len(), head.opcode.info().args.len());
+        if given != needed {
+            let needed = xlower_ir::counted(needed, "operand");
+            return fail(
+                head.loc,
+                format!("`{}` takes {needed} after its address, not {given}", head.opcode),
+            );
+        }
+        self.add_operand(base);
+        self.body.operands.extend(index.map(|(index, _)| index));
+        let order = if let Some(Keyword::Order(order)) = head.keyword { order } else { Order::Plain };
+        let offset = displacement.map_or(Ok(0), |sum| sum.to("a displacement, which has 32 bits"))?;
+        self.append_with(head, Attr::Memory { order, scale: index.map_or(0, |(_, scale)| scale), offset })
+    }
+
+    pub fn symbol_address(&mut self, head: Head, name: Span) -> Result {
+        self.append_with(head, Attr::Symbol(self.symbol(name)?))
+    }
+
+    pub fn block_address(&mut self, head: Head, label: Span) -> Result {
+        let inst = self.append_from_table(head.data()?, head.loc)?;
+        self.body.block_uses.push((inst, label));
+        Ok(())
+    }
+
+    pub fn slot(&mut self, head: Head, size: Int, align: Int) -> Result {
+        let (size, align_log2) = (size.to("a stack slot's size")?, align.alignment()?.ilog2() as u8);
+        self.append_with(head, Attr::Slot { size, align_log2 })
+    }
+
+    pub fn slot_for_layout(&mut self, head: Head, layout: LayoutId, align: Option<Int>) -> Result {
+        let layouts = &self.module.layouts;
+        let natural = Int::new(layouts.align(layout).into(), head.loc);
+        self.slot(head, Int::new(layouts.size(layout), head.loc), align.unwrap_or(natural))
+    }
+
+    pub fn alloc(&mut self, head: Head, size: Operand, align: Int) -> Result {
+        self.add_operand(size);
+        self.append_with(head, Attr::Align { log2: align.alignment()?.ilog2() as u8 })
+    }
+
+    pub fn call(&mut self, head: Head, callee: Callee) -> Result {
+        let (attr, signature) = match callee {
+            Callee::Direct(name) => {
+                let symbol = self.symbol(name)?;
+                let Some(signature) = self.module.symbol(symbol).signature() else {
+                    return fail(name.loc(), format!("`{}` is data, not a function", self.written(name)));
+                };
+                (Attr::Symbol(symbol), signature)
+            }
+            Callee::Indirect => {
+                let signature = self.finish_signature(head.opcode.convention());
+                (Attr::Signature(signature), signature)
+            }
+        };
+        let callee_count = usize::from(matches!(callee, Callee::Indirect));
+        let inst = self.append(head.data()?.with(attr), head.loc, |reader, position| {
+            let Some(position) = position.checked_sub(callee_count) else { return Some(Type::Ptr) };
+            reader.module.signature(signature).params.get(position).map(|param| param.ty)
+        })?;
+        let is_terminator = head.opcode.is_terminator();
+        if is_terminator && let Some(name) = self.body.result_names.first() {
+            let message =
+                format!("the results of `{}` are the first parameters of its resume block", head.opcode);
+            return fail(name.loc(), message);
+        }
+        if !is_terminator || self.body.block_has_edge() {
+            let results = &self.module.signature(signature).results;
+            self.body.function.set_results(inst, results.iter().map(|result| result.ty));
+        }
+        self.name_results(inst)
+    }
+}

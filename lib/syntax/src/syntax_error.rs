@@ -1,0 +1,136 @@
+//! Puts the parser's complaints into words.
+
+use crate::lexer::{Fault, Kind, Lexer, Token};
+use crate::reader::Error;
+use lalrpop_util::ParseError;
+use xlower_ir::limits::MAX_NESTING;
+use xlower_ir::{Diagnostic, Opcode, alternatives};
+
+/// What to call a set of the grammar's terminals. A row applies if its first terminal is expected,
+/// and then stands for all of its terminals.
+const PHRASES: &[(&str, &[&str])] = &[
+    ("an instruction or a block label", &["end", "simple op", "%name", "^name"]),
+    ("an operation", &["simple op"]),
+    (
+        "a value",
+        &["zero", "string", "pointer", "@name", "block_address", "[", "{", "$name", "constant", "float"],
+    ),
+    ("a type", &["$name", "type", "[", "passing"]),
+    ("an operand", &["constant", "%name", "float", "type"]),
+    ("an integer", &["integer"]),
+    ("a type", &["type", "word"]),
+    ("a value name", &["%name"]),
+    ("a block name", &["^name"]),
+    ("a symbol name", &["@name", "block_address"]),
+    ("a string", &["string"]),
+    ("a name", &["word"]),
+    ("a function body", &["body"]),
+];
+
+const INTEGER_STARTS: &[&str] = &["integer", "-", "size_of", "align_of", "offset_of"];
+
+/// Beyond this many choices, a list stops helping.
+const MAX_CHOICES: usize = 4;
+
+pub fn describe(error: ParseError<(), Token, Error>, text: &str, lexer: &Lexer) -> Error {
+    let (token, expected) = match error {
+        ParseError::User { error } => return error,
+        ParseError::UnrecognizedToken { token: (_, token, _), expected } => (token, expected),
+        _ => unreachable!("the lexer never fails, and ends with a token that ends the grammar"),
+    };
+    let written = token.span.of(text);
+    let message = match token.kind {
+        Kind::Fault(fault) => describe_fault(fault, &text[token.span.start as usize..], written),
+        kind => {
+            let found = match kind {
+                Kind::Newline => "the end of the line".to_owned(),
+                Kind::End if (token.span.end as usize) < text.len() => "`}`".to_owned(),
+                Kind::End => "the end of the input".to_owned(),
+                Kind::Body => "`{`".to_owned(),
+                _ => format!("`{}`", shortened(written)),
+            };
+            match describe_expected(&expected, lexer.enclosing_bracket()) {
+                Some(expected) => format!("expected {expected}, found {found}"),
+                None => format!("did not expect {found} here"),
+            }
+        }
+    };
+    Box::new(Diagnostic::new(token.span.loc(), message))
+}
+
+fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
+    match fault {
+        Fault::Character => match rest.chars().next().unwrap_or_default() {
+            sigil @ ('%' | '^' | '@' | '$') => format!("expected a name, plain or quoted, after `{sigil}`"),
+            other => format!("unexpected character `{}`", other.escape_debug()),
+        },
+        Fault::UnclosedString => "this string is not closed on its line".to_owned(),
+        Fault::UnclosedBody => "this function's body has no closing `}`".to_owned(),
+        Fault::TooDeep => format!("brackets nest more than {MAX_NESTING} deep"),
+        Fault::UnknownOperation => {
+            let hint = suggestion("", written, Opcode::ALL.iter().map(|opcode| opcode.name()));
+            format!("unknown operation `{}`{hint}", shortened(written))
+        }
+    }
+}
+
+fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<String> {
+    let mut terminals: Vec<&str> = terminals.iter().map(|terminal| terminal.trim_matches('"')).collect();
+    if terminals.contains(&"fun") {
+        // Only a field's name can be both.
+        let is_field = terminals.contains(&"to");
+        return Some(if is_field { "a field name" } else { "a declaration" }.to_owned());
+    }
+    // The parser shares states between contexts, and so offers the closing tokens of them all.
+    let closer = match bracket {
+        Some(Kind::OpenParen) => ")",
+        Some(Kind::OpenBracket) => "]",
+        Some(_) => "}",
+        None => "newline",
+    };
+    let may_close = terminals.contains(&closer);
+    terminals.retain(|terminal| ![")", "]", "}", "newline", "at", "likelihood"].contains(terminal));
+
+    let mut choices = Vec::new();
+    for (phrase, members) in PHRASES {
+        if terminals.contains(&members[0]) {
+            let takes_integers = members.contains(&"constant") || members.contains(&"integer");
+            terminals.retain(|terminal| {
+                let starts_integer = takes_integers && INTEGER_STARTS.contains(terminal);
+                !(members.contains(terminal) || starts_integer || terminal.ends_with(" op"))
+            });
+            choices.push((*phrase).to_owned());
+        }
+    }
+    choices
+        .extend(terminals.iter().filter(|&&terminal| terminal != "function flag").map(|t| format!("`{t}`")));
+    if may_close {
+        choices.push(if bracket.is_some() {
+            format!("`{closer}`")
+        } else {
+            "the end of the line".to_owned()
+        });
+    }
+    (1..=MAX_CHOICES).contains(&choices.len()).then(|| alternatives(choices))
+}
+
+/// "; did you mean …?" if one of `known` is close to `written`.
+pub fn suggestion<'a>(sigil: &str, written: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let written = shortened(written);
+    let tolerance = written.len().div_ceil(3).min(3);
+    let plausible = known.filter(|name| name.len().abs_diff(written.len()) <= tolerance);
+    let nearest = plausible.map(|name| (strsim::osa_distance(&written, name), name)).min();
+    match nearest {
+        Some((distance, name)) if distance <= tolerance && distance < written.len() => {
+            format!("; did you mean `{sigil}{name}`?")
+        }
+        _ => String::new(),
+    }
+}
+
+fn shortened(written: &str) -> String {
+    match written.char_indices().nth(60) {
+        Some((cut, _)) => format!("{}...", &written[..cut]),
+        None => written.to_owned(),
+    }
+}

@@ -1,0 +1,104 @@
+//! Checks on calls of every kind.
+
+use crate::context::{type_list, types};
+use crate::{Check, Context, fail, operations, require, signatures};
+use xlower_ir::{
+    Attr, Convention, FunctionFlags, Inst, Module, Passing, Signature, Type, TypeClass, Value, counted,
+};
+
+pub fn check(cx: &Context, call: Inst) -> Check {
+    let function = cx.function;
+    let (data, mut args, loc) = (function.data(call), function.args(call), function.loc(call));
+    let Some(signature) = cx.module.callee_signature(data.attr) else {
+        fail!(loc, "{} is data, not a function", cx.callee_name(call));
+    };
+    convention_matches(cx, call, signature)?;
+    if let Attr::Symbol(callee) = data.attr {
+        let returns_twice = cx.module.symbol(callee).function_flags().contains(FunctionFlags::RETURNS_TWICE);
+        let is_safe = !returns_twice || cx.is_c_function();
+        require!(is_safe, loc, "{} returns twice, so only a C function may call it", cx.callee_name(call));
+    } else {
+        signatures::check(cx.module, signature, loc)?;
+        let Some(&callee) = args.split_off_first() else { fail!(loc, "an indirect call needs a callee") };
+        cx.expect_type(loc, callee, Type::Ptr, || "a callee")?;
+    }
+    arguments_fit(cx, call, signature, args)?;
+    let comes_back = !data.opcode.is_terminator()
+        || function.block_of(call).is_some_and(|b| !function.edges(b).is_empty());
+    operations::results_fit(cx, call, types(if comes_back { &signature.results } else { &[] }))
+}
+
+fn convention_matches(cx: &Context, call: Inst, signature: &Signature) -> Check {
+    let (opcode, loc) = (cx.function.data(call).opcode, cx.function.loc(call));
+    match (opcode.convention(), signature.convention) {
+        (Convention::Cbx, Convention::C) => {
+            fail!(loc, "{} is a C function: call it with `ccall`", cx.callee_name(call))
+        }
+        (Convention::C, Convention::Cbx) => {
+            fail!(loc, "`ccall` needs a C function, and {} is not declared `fun \"c\"`", cx.callee_name(call))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn arguments_fit(cx: &Context, call: Inst, signature: &Signature, args: &[Value]) -> Check {
+    let (loc, listed) = (cx.function.loc(call), signature.params.len());
+    let (args, extra) = match (signature.variadic_from, args.split_at_checked(listed)) {
+        (None, _) => (args, &[][..]),
+        (Some(_), Some(split)) => split,
+        (Some(_), None) => {
+            fail!(
+                loc,
+                "{} takes at least {}, not {}",
+                cx.callee_name(call),
+                counted(listed, "argument"),
+                args.len()
+            )
+        }
+    };
+    cx.expect_types(loc, args, types(&signature.params), "argument", || cx.callee_name(call))?;
+    for &arg in extra {
+        let ty = cx.function.ty(arg);
+        require!(
+            TypeClass::Promoted.contains(ty),
+            loc,
+            "{} has type `{ty}`, but C passes only `i32`, `i64`, `f64` and `ptr` through `...`",
+            cx.value_name(arg)
+        );
+    }
+    Ok(())
+}
+
+impl Context<'_> {
+    /// For a well-typed call whose callee returns in this function's stead.
+    pub fn may_tail_call(&self, call: Inst) -> Check {
+        let loc = self.function.loc(call);
+        require!(
+            !self.is_c_function(),
+            loc,
+            "{} is a C function, so it cannot make a tail call",
+            self.function_name()
+        );
+        let callee =
+            self.module.callee_signature(self.function.data(call).attr).expect("the call is well typed");
+        require!(
+            types(&callee.results).eq(types(&self.signature.results)),
+            loc,
+            "a tail call needs equal results, but {} returns {} and {} returns {}",
+            self.callee_name(call),
+            type_list(types(&callee.results)),
+            self.function_name(),
+            type_list(types(&self.signature.results))
+        );
+        Ok(())
+    }
+}
+
+/// The size of the structs that the signature takes and returns by value.
+pub fn by_value_bytes(module: &Module, signature: &Signature) -> u64 {
+    let sizes = signature.params.iter().chain(&signature.results).map(|param| match param.passing {
+        Passing::Struct(layout) | Passing::OnStack(layout) => module.layouts.size(layout),
+        _ => 0,
+    });
+    sizes.fold(0, u64::saturating_add)
+}

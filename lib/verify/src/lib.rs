@@ -1,0 +1,77 @@
+//! The checks that BIR and LIR share. Later stages trust them: whatever verifies must compile.
+//!
+//! Each check is a small function that returns the first fault it finds. Structure is checked before
+//! types, and a stage runs only if those before it found nothing that would mislead it.
+
+mod blocks;
+mod calls;
+mod context;
+mod data;
+mod function;
+mod operations;
+mod signatures;
+mod symbols;
+
+pub use context::Context;
+
+use xlower_ir::{Block, Diagnostic, Loc, Module, Opcode};
+
+/// Boxed, so that a check that passes returns one word.
+pub type Check = Result<(), Box<Diagnostic>>;
+
+/// What a level adds to the shared checks.
+pub struct LevelRules {
+    /// What to write in place of an operation of another level.
+    pub replacement: fn(Opcode) -> &'static str,
+    /// Checks how a block ends, once its instructions are known to be well typed.
+    pub check_exit: fn(&Context, Block) -> Check,
+}
+
+/// Everything that is wrong with the module, in the order of its text.
+pub fn verify(module: &Module, rules: &LevelRules) -> Vec<Diagnostic> {
+    let mut errors = Errors::default();
+    symbols::check(module, &mut errors);
+    if errors.0.is_empty() {
+        data::check(module, &mut errors);
+        let mut verifier = function::Verifier::default();
+        module.functions().for_each(|function| verifier.check(module, function, rules, &mut errors));
+    }
+    errors.0.sort_by_key(|error| error.loc);
+    errors.0
+}
+
+#[derive(Default)]
+struct Errors(Vec<Diagnostic>);
+
+impl Errors {
+    /// Returns whether the check passed.
+    #[inline]
+    fn record(&mut self, check: Check) -> bool {
+        check.map_err(|error| self.0.push(*error)).is_ok()
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub fn failure(loc: Loc, message: std::fmt::Arguments) -> Box<Diagnostic> {
+    Box::new(Diagnostic::new(loc, message.to_string()))
+}
+
+/// Leaves the enclosing check with an error at a location.
+#[macro_export]
+macro_rules! fail {
+    ($loc:expr, $($message:tt)*) => {
+        return Err($crate::failure($loc, format_args!($($message)*)))
+    };
+}
+
+/// Fails unless a condition holds.
+#[macro_export]
+macro_rules! require {
+    ($holds:expr, $($failure:tt)*) => {{
+        let holds: bool = $holds;
+        if !holds {
+            $crate::fail!($($failure)*);
+        }
+    }};
+}

@@ -1,0 +1,157 @@
+//! Checks one instruction against its row of the opcode table.
+
+use crate::context::types;
+use crate::{Check, Context, LevelRules, blocks, calls, fail, require};
+use xlower_ir::limits::MAX_ALIGN;
+use xlower_ir::{
+    Attr, Inst, InstData, IntCond, Loc, Opcode, Order, Shape, Type, TypeClass, Value, alternatives,
+};
+
+#[inline]
+pub fn check(cx: &Context, rules: &LevelRules, inst: Inst) -> Check {
+    let function = cx.function;
+    let (data, args, loc) = (function.data(inst), function.args(inst), function.loc(inst));
+    belongs_to_the_level(cx, rules, data.opcode, loc)?;
+    promises_apply(data, loc)?;
+    attribute_fits(cx, data, loc)?;
+    type_is_in_class(data, loc)?;
+    suits_the_function(cx, data.opcode, loc)?;
+    let info = data.opcode.info();
+    let (leading, rest) = args.split_at(info.args.len().min(args.len()));
+    let leading = match info.shape {
+        Shape::Call => return calls::check(cx, inst),
+        Shape::Memory => address_fits(cx, data, rest, loc).map(|()| leading)?,
+        Shape::Switch => {
+            rest.iter().try_for_each(|&case| cx.expect_type(loc, case, data.ty, || "`switch`"))?;
+            leading
+        }
+        Shape::Return => {
+            let results = types(&cx.signature.results);
+            cx.expect_types(loc, args, results, "value", || format!("a return from {}", cx.function_name()))?;
+            leading
+        }
+        _ => args,
+    };
+    let arg_types = info.args.iter().map(|&slot| data.slot_type(slot));
+    cx.expect_types(loc, leading, arg_types, "operand", || format!("`{}`", data.opcode))?;
+    results_fit(cx, inst, info.results.iter().map(|&slot| data.slot_type(slot)))
+}
+
+#[inline]
+fn belongs_to_the_level(cx: &Context, rules: &LevelRules, opcode: Opcode, loc: Loc) -> Check {
+    if let Some(home) = opcode.info().only
+        && home != cx.module.level
+    {
+        let (home, level) = (home.name().to_uppercase(), cx.module.level.name().to_uppercase());
+        fail!(loc, "this `{opcode}` belongs to {home}; in {level}, write {}", (rules.replacement)(opcode));
+    }
+    Ok(())
+}
+
+#[inline]
+fn promises_apply(data: InstData, loc: Loc) -> Check {
+    let stray = data.promises - data.opcode.info().promises;
+    require!(stray.is_empty(), loc, "`{}` cannot promise `{}`", data.opcode, alternatives(stray.keywords()));
+    Ok(())
+}
+
+#[inline]
+fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
+    let InstData { opcode, ty, attr, .. } = data;
+    match (opcode.info().shape, attr) {
+        (Shape::IntCompare, Attr::IntCond(cond)) => {
+            let is_equality = matches!(cond, IntCond::Eq | IntCond::Ne);
+            require!(
+                is_equality || ty != Type::Ref,
+                loc,
+                "a `ref` may move, so only `eq` and `ne` compare it"
+            );
+        }
+        (Shape::Convert, Attr::From(from)) => {
+            require!(opcode.converts(from, ty), loc, "`{opcode}` cannot convert `{from}` to `{ty}`");
+        }
+        (Shape::Memory, Attr::Memory { order, .. }) | (Shape::Fence, Attr::Order(order)) => {
+            let orders = opcode.orders();
+            if !orders.contains(&order) {
+                require!(order == Order::Plain, loc, "`{opcode}` cannot be `{order}`");
+                fail!(loc, "`{opcode}` needs an order ({})", alternatives(orders));
+            }
+        }
+        (Shape::Block, Attr::Block(block)) => blocks::address_may_be_taken(cx.function, block, loc)?,
+        (Shape::Slot, Attr::Slot { align_log2: log2, .. }) | (Shape::Alloc, Attr::Align { log2 }) => {
+            require!(u32::from(log2) <= MAX_ALIGN.ilog2(), loc, "an alignment is at most {MAX_ALIGN}");
+        }
+        (Shape::FloatCompare, Attr::FloatCond(_))
+        | (Shape::Symbol | Shape::Call, Attr::Symbol(_))
+        | (Shape::Call, Attr::Signature(_))
+        | (Shape::Trap, Attr::Cause(_))
+        | (Shape::Plain | Shape::PushFrame | Shape::Return, Attr::None)
+        | (Shape::Jump | Shape::Branch | Shape::Switch | Shape::JumpIndirect, Attr::None) => {}
+        _ => fail!(loc, "`{opcode}` cannot carry {attr:?}"),
+    }
+    Ok(())
+}
+
+#[inline]
+fn type_is_in_class(InstData { opcode, ty, .. }: InstData, loc: Loc) -> Check {
+    let class = opcode.info().class;
+    if class == TypeClass::None {
+        require!(ty == Type::Ptr, loc, "`{opcode}` has no type");
+    } else if !class.contains(ty) {
+        let allowed =
+            alternatives(Type::ALL.iter().filter(|&&ty| class.contains(ty)).map(|ty| format!("`{ty}`")));
+        fail!(loc, "`{opcode}` works on {allowed}, not on `{ty}`");
+    }
+    Ok(())
+}
+
+#[inline]
+fn suits_the_function(cx: &Context, opcode: Opcode, loc: Loc) -> Check {
+    match opcode {
+        Opcode::StackAlloc | Opcode::StackSave | Opcode::StackRestore => {
+            require!(cx.is_c_function(), loc, "`{opcode}` needs a C function: a Cbx frame has a fixed size");
+        }
+        Opcode::VaStart => {
+            let is_variadic = cx.signature.variadic_from.is_some();
+            require!(
+                is_variadic,
+                loc,
+                "`va_start` needs a variadic function, and {} has no `...`",
+                cx.function_name()
+            );
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+#[inline]
+fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Check {
+    let base = match (data.attr, address) {
+        (Attr::Memory { scale: 0, .. }, &[base]) => base,
+        (Attr::Memory { scale: 1.., .. }, &[base, index]) => {
+            cx.expect_type(loc, index, Type::I64, || "an index")?;
+            base
+        }
+        _ => fail!(loc, "the operands of this `{}` do not match its address", data.opcode),
+    };
+    if cx.function.ty(base) == Type::Ref {
+        let derives_pointer = data.opcode == Opcode::Offset;
+        require!(!derives_pointer, loc, "{} is a `ref`, which takes no arithmetic", cx.value_name(base));
+        return Ok(());
+    }
+    cx.expect_type(loc, base, Type::Ptr, || "the base of an address")
+}
+
+#[inline]
+pub fn results_fit(cx: &Context, inst: Inst, types: impl Iterator<Item = Type>) -> Check {
+    let function = cx.function;
+    let fits = function.results(inst).map(|result| function.ty(result)).eq(types);
+    require!(
+        fits,
+        function.loc(inst),
+        "the results of this `{}` have the wrong types",
+        function.data(inst).opcode
+    );
+    Ok(())
+}
