@@ -38,6 +38,8 @@ fn parse(source: &Source) -> Result<Module, Diagnostic> {
     let start = first_code(text);
     let loc = Loc((text.len() - start.len()) as u32);
     match extension {
+        Some("ll") => xlower_llvm::import(text),
+        _ if starts_like_llvm(start) => xlower_llvm::import(text),
         Some("cir") => Err(Diagnostic::new(loc, "CIR is not supported yet")),
         _ => Err(Diagnostic::new(
             loc,
@@ -53,4 +55,11 @@ fn first_code(text: &str) -> &str {
         rest = comment.split_once('\n').map_or("", |(_, after)| after).trim_start();
     }
     rest
+}
+
+/// None of these can open a module of ours.
+fn starts_like_llvm(code: &str) -> bool {
+    const KEYWORDS: [&str; 6] = ["source_filename", "target", "module", "define", "declare", "attributes"];
+    let first_word = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+    KEYWORDS.contains(&first_word) || code.starts_with(['@', '%', '!', '$'])
 }

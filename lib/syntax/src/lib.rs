@@ -10,10 +10,15 @@ mod reader;
 mod scope;
 mod syntax_error;
 
-lalrpop_util::lalrpop_mod!(
-    #[allow(clippy::all, unused_mut, unused_imports, unreachable_patterns)]
-    grammar
-);
+/// Generated from `grammar.lalrpop`; see `build.rs`.
+#[allow(clippy::all, unused_mut, unused_imports, unreachable_patterns)]
+mod grammar {
+    macro_rules! terminals {
+        ($($terminal:literal,)*) => { crate::syntax_error::split_terminals(concat!($($terminal, "\n"),*)) };
+    }
+
+    include!(concat!(env!("OUT_DIR"), "/parser.rs"));
+}
 
 pub use lexer::opens_with_level;
 pub use printer::{print, write};

@@ -32,6 +32,13 @@ const INTEGER_STARTS: &[&str] = &["integer", "-", "size_of", "align_of", "offset
 /// Beyond this many choices, a list stops helping.
 const MAX_CHOICES: usize = 4;
 
+/// The list that a state of the parser expects, from a line for each quoted terminal.
+#[cold]
+#[inline(never)]
+pub fn split_terminals(lines: &str) -> Vec<String> {
+    lines.lines().map(|terminal| terminal.trim_matches('"').to_owned()).collect()
+}
+
 pub fn describe(error: ParseError<(), Token, Error>, text: &str, lexer: &Lexer) -> Error {
     let (token, expected) = match error {
         ParseError::User { error } => return error,
@@ -67,6 +74,9 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
         Fault::UnclosedString => "this string is not closed on its line".to_owned(),
         Fault::UnclosedBody => "this function's body has no closing `}`".to_owned(),
         Fault::TooDeep => format!("brackets nest more than {MAX_NESTING} deep"),
+        Fault::UnknownOperation if rest[written.len()..].starts_with(':') => {
+            format!("a block label starts with `^`, as in `^{}:`", shortened(written))
+        }
         Fault::UnknownOperation => {
             let hint = suggestion("", written, Opcode::ALL.iter().map(|opcode| opcode.name()));
             format!("unknown operation `{}`{hint}", shortened(written))
@@ -75,7 +85,7 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
 }
 
 fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<String> {
-    let mut terminals: Vec<&str> = terminals.iter().map(|terminal| terminal.trim_matches('"')).collect();
+    let mut terminals: Vec<&str> = terminals.iter().map(String::as_str).collect();
     if terminals.contains(&"fun") {
         // Only a field's name can be both.
         let is_field = terminals.contains(&"to");

@@ -246,7 +246,8 @@ impl Reader<'_> {
         self.append_with(head, Attr::Align { log2: align.alignment()?.ilog2() as u8 })
     }
 
-    pub fn call(&mut self, head: Head, callee: Callee) -> Result {
+    /// `arrow` is the one before a resume block.
+    pub fn call(&mut self, head: Head, callee: Callee, arrow: Option<Span>) -> Result {
         let (attr, signature) = match callee {
             Callee::Direct(name) => {
                 let symbol = self.symbol(name)?;
@@ -266,6 +267,12 @@ impl Reader<'_> {
             reader.module.signature(signature).params.get(position).map(|param| param.ty)
         })?;
         let is_terminator = head.opcode.is_terminator();
+        if !is_terminator && let Some(arrow) = arrow {
+            return fail(
+                arrow.loc(),
+                format!("`{}` goes on at the next line, so it has no resume block", head.opcode),
+            );
+        }
         if is_terminator && let Some(name) = self.body.result_names.first() {
             let message =
                 format!("the results of `{}` are the first parameters of its resume block", head.opcode);
