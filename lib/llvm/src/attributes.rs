@@ -70,29 +70,7 @@ impl Reader<'_> {
                 _ => return Ok(passed),
             }
             match word {
-                "noundef"
-                | "nonnull"
-                | "noalias"
-                | "captures"
-                | "nocapture"
-                | "readonly"
-                | "writeonly"
-                | "readnone"
-                | "dereferenceable"
-                | "dereferenceable_or_null"
-                | "range"
-                | "returned"
-                | "nofree"
-                | "nofpclass"
-                | "initializes"
-                | "writable"
-                | "dead_on_unwind"
-                | "dead_on_return"
-                | "immarg"
-                | "elementtype"
-                | "allocptr"
-                | "allocalign"
-                | "noext" => {}
+                _ if is_harmless_on_value(word) => {}
                 "signext" => passed.extension = Some(Sign::Signed),
                 "zeroext" => passed.extension = Some(Sign::Unsigned),
                 "sret" => passed.is_result_pointer = true,
@@ -166,13 +144,7 @@ impl Reader<'_> {
                     attributes.align = Some(self.cursor.alignment()?);
                     continue;
                 }
-                "naked"
-                | "alignstack"
-                | "safestack"
-                | "shadowcallstack"
-                | "presplitcoroutine"
-                | "speculative_load_hardening"
-                | "fn_ret_thunk_extern" => return refuse_attribute(loc, word),
+                _ if changes_code(word) => return refuse_attribute(loc, word),
                 _ if is_harmless_on_function(word) => {}
                 _ => return Ok(()),
             }
@@ -186,78 +158,55 @@ impl Reader<'_> {
         let loc = self.cursor.loc();
         let key = self.cursor.string()?;
         let value = if self.cursor.eat(Token::Equals) { self.cursor.string()? } else { "" };
-        let changes_behavior = match key {
-            "no_caller_saved_registers"
-            | "split-stack"
-            | "stackrealign"
-            | "patchable-function"
-            | "patchable-function-prefix"
-            | "instrument-function-entry"
-            | "instrument-function-exit"
-            | "instrument-function-entry-inlined"
-            | "instrument-function-exit-inlined" => true,
+        let is_refused = match key {
             "use-soft-float" | "fentry-call" => value == "true",
             "patchable-function-entry" => value != "0",
-            _ => false,
+            _ => changes_code(key),
         };
-        if changes_behavior { refuse_attribute(loc, key) } else { Ok(()) }
+        if is_refused { refuse_attribute(loc, key) } else { Ok(()) }
     }
 }
 
+#[inline]
+#[rustfmt::skip]
+fn is_harmless_on_value(word: &str) -> bool {
+    matches!(
+        word,
+        "noundef" | "nonnull" | "noalias" | "captures" | "nocapture" | "readonly" | "writeonly"
+        | "readnone" | "dereferenceable" | "dereferenceable_or_null" | "range" | "returned" | "nofree"
+        | "nofpclass" | "initializes" | "writable" | "dead_on_unwind" | "dead_on_return" | "immarg"
+        | "elementtype" | "allocptr" | "allocalign" | "noext"
+    )
+}
+
+/// Hints to the optimizer, and requests for checks that leave a correct program as it is.
+#[rustfmt::skip]
 fn is_harmless_on_function(word: &str) -> bool {
     matches!(
         word,
-        "nounwind"
-            | "uwtable"
-            | "mustprogress"
-            | "willreturn"
-            | "memory"
-            | "nofree"
-            | "nosync"
-            | "norecurse"
-            | "nocallback"
-            | "speculatable"
-            | "nocreateundeforpoison"
-            | "noinline"
-            | "alwaysinline"
-            | "inlinehint"
-            | "optnone"
-            | "optsize"
-            | "minsize"
-            | "optdebug"
-            | "hot"
-            | "allocsize"
-            | "allockind"
-            | "builtin"
-            | "nobuiltin"
-            | "convergent"
-            | "noduplicate"
-            | "nomerge"
-            | "nooutline"
-            | "noprofile"
-            | "skipprofile"
-            | "nonlazybind"
-            | "noredzone"
-            | "noimplicitfloat"
-            | "nocf_check"
-            | "null_pointer_is_valid"
-            | "nodivergencesource"
-            | "readnone"
-            | "readonly"
-            | "writeonly"
-            | "argmemonly"
-            | "inaccessiblememonly"
-            | "inaccessiblemem_or_argmemonly"
-            | "ssp"
-            | "sspstrong"
-            | "sspreq"
-            | "strictfp"
-            | "jumptable"
-            | "vscale_range"
-            | "optforfuzzing"
-            | "disable_sanitizer_instrumentation"
-    ) || word.starts_with("sanitize_")
-        || word.starts_with("nosanitize_")
+        "nounwind" | "uwtable" | "mustprogress" | "willreturn" | "memory" | "nofree" | "nosync"
+        | "norecurse" | "nocallback" | "speculatable" | "nocreateundeforpoison" | "noinline"
+        | "alwaysinline" | "inlinehint" | "optnone" | "optsize" | "minsize" | "optdebug" | "hot"
+        | "allocsize" | "allockind" | "builtin" | "nobuiltin" | "convergent" | "noduplicate" | "nomerge"
+        | "nooutline" | "noprofile" | "skipprofile" | "nonlazybind" | "nocf_check"
+        | "null_pointer_is_valid" | "nodivergencesource" | "readnone" | "readonly" | "writeonly"
+        | "argmemonly" | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" | "ssp" | "sspstrong"
+        | "sspreq" | "strictfp" | "jumptable" | "vscale_range" | "optforfuzzing"
+        | "disable_sanitizer_instrumentation"
+    ) || word.starts_with("sanitize_") || word.starts_with("nosanitize_")
+}
+
+/// Function attributes that ask for code of a form that the code generator does not promise.
+#[rustfmt::skip]
+fn changes_code(word: &str) -> bool {
+    matches!(
+        word,
+        "naked" | "alignstack" | "safestack" | "shadowcallstack" | "presplitcoroutine"
+        | "speculative_load_hardening" | "fn_ret_thunk_extern" | "noredzone" | "noimplicitfloat"
+        | "no_caller_saved_registers" | "split-stack" | "stackrealign" | "patchable-function"
+        | "patchable-function-prefix" | "instrument-function-entry" | "instrument-function-exit"
+        | "instrument-function-entry-inlined" | "instrument-function-exit-inlined"
+    )
 }
 
 fn refuse_attribute<T>(loc: Loc, name: &str) -> Result<T> {

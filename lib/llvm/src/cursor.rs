@@ -6,6 +6,7 @@ use logos::Lexer;
 use memchr::{memchr, memchr_iter, memchr3};
 use std::fmt;
 use xlower_ir::Loc;
+use xlower_ir::limits::MAX_ALIGN;
 
 /// A name without its sigil and quotes. Escapes stay as they are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,14 +63,8 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn advance(&mut self) {
-        loop {
-            self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
-            if self.token != Token::Comment {
-                break;
-            }
-            let rest = self.lexer.remainder();
-            self.lexer.bump(memchr(b'\n', rest).unwrap_or(rest.len()));
-        }
+        self.lexer.bump(blank_length(self.lexer.remainder()));
+        self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
         // Only an invalid token can end inside a character.
         self.spelling = self.text.get(self.lexer.span()).unwrap_or_default();
     }
@@ -77,7 +72,8 @@ impl<'t> Cursor<'t> {
     /// Whether the token after this one starts with `byte`.
     #[inline]
     pub fn is_followed_by(&self, byte: u8) -> bool {
-        self.lexer.remainder().trim_ascii_start().first() == Some(&byte)
+        let rest = self.lexer.remainder();
+        rest.get(blank_length(rest)) == Some(&byte)
     }
 
     #[inline]
@@ -154,11 +150,10 @@ impl<'t> Cursor<'t> {
     /// Takes the number after `align`.
     #[inline]
     pub fn alignment(&mut self) -> Result<u32> {
-        const LARGEST: u64 = 1 << 28;
         let loc = self.loc();
         match self.number()? {
             align if !align.is_power_of_two() => fail(loc, "an alignment must be a power of two"),
-            align if align > LARGEST => refuse(loc, format_args!("an alignment above {LARGEST}")),
+            align if align > MAX_ALIGN.into() => refuse(loc, format_args!("an alignment above {MAX_ALIGN}")),
             align => Ok(align as u32),
         }
     }
@@ -212,6 +207,20 @@ impl<'t> Cursor<'t> {
     /// Skips `!7`, `!{…}` or `!DILocation(…)`.
     pub fn skip_metadata(&mut self) -> Result<()> {
         if self.expect(Token::Metadata)? == "!" { self.skip() } else { self.skip_parentheses() }
+    }
+}
+
+/// How many bytes of white space and comments `rest` starts with.
+#[inline]
+fn blank_length(rest: &[u8]) -> usize {
+    // Between most tokens there is one space or none, which takes no branch to tell apart.
+    let mut at = usize::from(rest.first() == Some(&b' '));
+    loop {
+        match rest.get(at) {
+            Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
+            Some(b';') => at += memchr(b'\n', &rest[at..]).unwrap_or(rest.len() - at),
+            _ => return at,
+        }
     }
 }
 

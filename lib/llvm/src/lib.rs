@@ -15,6 +15,7 @@ mod cursor;
 mod data;
 mod emit;
 mod globals;
+mod intrinsics;
 mod layouts;
 mod outline;
 mod reader;

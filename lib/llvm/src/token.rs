@@ -1,10 +1,10 @@
 //! The tokens of LLVM's text. Keywords are all [`Token::Word`], told apart by their spelling.
+//! The cursor skips what lies between tokens.
 
 use logos::Logos;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
-#[logos(skip r"[ \t\r\n]+")]
 #[logos(subpattern name = r"[-a-zA-Z$._0-9]+")]
 #[logos(subpattern string = br#""[^"]*""#)]
 pub enum Token {
@@ -64,9 +64,6 @@ pub enum Token {
     OpenAngle,
     #[token(">")]
     CloseAngle,
-    /// The cursor skips the rest of the line.
-    #[token(";")]
-    Comment,
     Invalid,
     End,
 }
@@ -100,7 +97,6 @@ impl Token {
             Token::CloseBrace => "`}`",
             Token::OpenAngle => "`<`",
             Token::CloseAngle => "`>`",
-            Token::Comment => "a comment",
             Token::Invalid => "a stray character",
             Token::End => "the end of the input",
         }

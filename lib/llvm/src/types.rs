@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Index;
 use xlower_ir::entity::PrimaryMap;
+use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{Layouts, Loc, Type};
 
 /// The widest integer or vector that can be a value. Multiplication takes quadratic code.
@@ -182,7 +183,7 @@ impl<'t> Types<'t> {
                 info.include(&self[lane], count);
                 info.bits = self[lane].bits.saturating_mul(count);
                 info.size = info.bits.div_ceil(8).next_power_of_two();
-                info.align = info.size.min(1 << 16) as u32;
+                info.align = info.size.min(MAX_ALIGN.into()) as u32;
             }
             Kind::Struct { packed, ref fields, .. } => {
                 for &ty in fields {

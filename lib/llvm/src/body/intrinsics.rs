@@ -1,226 +1,16 @@
-//! LLVM's intrinsics. A table sorts them by name into families, and each family has one expansion.
+//! Checks the arguments of each family of intrinsics, and expands it.
 
 use super::control::Expectation;
 use super::{Operand, Translator};
 use crate::attributes::FunctionAttributes;
 use crate::constants::Constant;
-use crate::emit::{Extreme, Int, Parts, Sign};
+use crate::emit::{Int, Parts, Sign};
+use crate::intrinsics::{FloatOp, IntegerOp, Intrinsic, MemoryOp, lookup};
 use crate::token::Token;
 use crate::types::TypeId;
 use crate::{Result, fail, refuse};
 use smallvec::{SmallVec, smallvec};
 use xlower_ir::{Address, InstData, Opcode, Order, Promises, Type, Value};
-
-#[derive(Clone, Copy)]
-enum Intrinsic {
-    /// It only informs LLVM's optimizer or a debugger.
-    Hint,
-    /// Its first argument.
-    Identity,
-    Expect,
-    IsConstant,
-    ObjectSize,
-    Trap,
-    Integer(IntegerOp),
-    Float(FloatOp),
-    Memory(MemoryOp),
-}
-
-#[derive(Clone, Copy)]
-enum IntegerOp {
-    Binary(Opcode),
-    Abs,
-    Count(Opcode),
-    /// Reverses groups of this many bits.
-    Reverse(u64),
-    Funnel(Opcode),
-    Overflow(Opcode, Sign),
-    Saturate(Opcode, Sign),
-    ThreeWay(Sign),
-}
-
-#[derive(Clone, Copy)]
-enum FloatOp {
-    Native(Opcode),
-    MulAdd,
-    Canonicalize,
-    Extreme(Extreme),
-    Class,
-    ToInt(Sign),
-    /// A function of libm from this many floats to one.
-    Math(&'static str, usize),
-    /// A function of libm that rounds to a `long`.
-    Round(&'static str),
-    Powi,
-    Ldexp,
-    Frexp,
-    Modf,
-    SinCos,
-}
-
-#[derive(Clone, Copy)]
-enum MemoryOp {
-    /// `memcpy`, `memmove` or `memset`.
-    Bulk(Opcode),
-    /// An operation on one pointer, with no result.
-    OnPointer(Opcode),
-    StackSave,
-    Prefetch,
-    VaCopy,
-    LoadRelative,
-    PointerMask,
-}
-
-/// Looks a name up without `llvm.`, and without the types that end it.
-fn lookup(mut name: &str) -> Option<Intrinsic> {
-    let is_type = |suffix: &str| {
-        let digits = suffix.trim_start_matches(|letter: char| letter.is_ascii_lowercase());
-        suffix.len() - digits.len() <= 2 && digits.starts_with(|digit: char| digit.is_ascii_digit())
-    };
-    while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, suffix)| is_type(suffix)) {
-        name = stem;
-    }
-    Some(match name {
-        "lifetime.start"
-        | "lifetime.end"
-        | "invariant.start"
-        | "invariant.end"
-        | "assume"
-        | "va_end"
-        | "dbg.value"
-        | "dbg.declare"
-        | "dbg.label"
-        | "dbg.assign"
-        | "experimental.noalias.scope.decl"
-        | "donothing"
-        | "sideeffect"
-        | "fake.use"
-        | "var.annotation" => Intrinsic::Hint,
-        "threadlocal.address"
-        | "launder.invariant.group"
-        | "strip.invariant.group"
-        | "ssa.copy"
-        | "annotation"
-        | "ptr.annotation"
-        | "arithmetic.fence" => Intrinsic::Identity,
-        "expect" | "expect.with.probability" => Intrinsic::Expect,
-        "is.constant" => Intrinsic::IsConstant,
-        "objectsize" => Intrinsic::ObjectSize,
-        "trap" | "ubsantrap" => Intrinsic::Trap,
-        _ => {
-            let memory = memory_op(name).map(Intrinsic::Memory);
-            memory
-                .or_else(|| integer_op(name).map(Intrinsic::Integer))
-                .or_else(|| float_op(name).map(Intrinsic::Float))?
-        }
-    })
-}
-
-fn integer_op(name: &str) -> Option<IntegerOp> {
-    use IntegerOp::*;
-    use Sign::*;
-    Some(match name {
-        "smin" => Binary(Opcode::SMin),
-        "smax" => Binary(Opcode::SMax),
-        "umin" => Binary(Opcode::UMin),
-        "umax" => Binary(Opcode::UMax),
-        "abs" => Abs,
-        "ctlz" => Count(Opcode::Clz),
-        "cttz" => Count(Opcode::Ctz),
-        "ctpop" => Count(Opcode::Popcount),
-        "bswap" => Reverse(8),
-        "bitreverse" => Reverse(1),
-        "fshl" => Funnel(Opcode::Shl),
-        "fshr" => Funnel(Opcode::LShr),
-        "sadd.with.overflow" => Overflow(Opcode::Add, Signed),
-        "uadd.with.overflow" => Overflow(Opcode::Add, Unsigned),
-        "ssub.with.overflow" => Overflow(Opcode::Sub, Signed),
-        "usub.with.overflow" => Overflow(Opcode::Sub, Unsigned),
-        "smul.with.overflow" => Overflow(Opcode::Mul, Signed),
-        "umul.with.overflow" => Overflow(Opcode::Mul, Unsigned),
-        "sadd.sat" => Saturate(Opcode::Add, Signed),
-        "uadd.sat" => Saturate(Opcode::Add, Unsigned),
-        "ssub.sat" => Saturate(Opcode::Sub, Signed),
-        "usub.sat" => Saturate(Opcode::Sub, Unsigned),
-        "sshl.sat" => Saturate(Opcode::Shl, Signed),
-        "ushl.sat" => Saturate(Opcode::Shl, Unsigned),
-        "scmp" => ThreeWay(Signed),
-        "ucmp" => ThreeWay(Unsigned),
-        _ => return None,
-    })
-}
-
-fn float_op(name: &str) -> Option<FloatOp> {
-    use FloatOp::*;
-    const UNARY: [&str; 22] = [
-        "floor",
-        "ceil",
-        "trunc",
-        "rint",
-        "nearbyint",
-        "round",
-        "roundeven",
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "exp",
-        "exp2",
-        "exp10",
-        "log",
-        "log2",
-        "log10",
-    ];
-    Some(match name {
-        "fabs" => Native(Opcode::FAbs),
-        "sqrt" => Native(Opcode::Sqrt),
-        "copysign" => Native(Opcode::Copysign),
-        "fmuladd" => MulAdd,
-        "canonicalize" => Canonicalize,
-        "minimum" => Extreme(self::Extreme::Least),
-        "maximum" => Extreme(self::Extreme::Greatest),
-        "is.fpclass" => Class,
-        "fptosi.sat" => ToInt(Sign::Signed),
-        "fptoui.sat" => ToInt(Sign::Unsigned),
-        "pow" => Math("pow", 2),
-        "atan2" => Math("atan2", 2),
-        "minnum" => Math("fmin", 2),
-        "maxnum" => Math("fmax", 2),
-        "minimumnum" => Math("fminimum_num", 2),
-        "maximumnum" => Math("fmaximum_num", 2),
-        "fma" => Math("fma", 3),
-        "lround" | "llround" => Round("lround"),
-        "lrint" | "llrint" => Round("lrint"),
-        "powi" => Powi,
-        "ldexp" => Ldexp,
-        "frexp" => Frexp,
-        "modf" => Modf,
-        "sincos" => SinCos,
-        _ => Math(UNARY.iter().find(|&&known| known == name)?, 1),
-    })
-}
-
-fn memory_op(name: &str) -> Option<MemoryOp> {
-    use MemoryOp::*;
-    Some(match name {
-        "memcpy" | "memcpy.inline" => Bulk(Opcode::MemCopy),
-        "memmove" => Bulk(Opcode::MemMove),
-        "memset" | "memset.inline" => Bulk(Opcode::MemSet),
-        "va_start" => OnPointer(Opcode::VaStart),
-        "stackrestore" => OnPointer(Opcode::StackRestore),
-        "stacksave" => StackSave,
-        "prefetch" => Prefetch,
-        "va_copy" => VaCopy,
-        "load.relative" => LoadRelative,
-        "ptrmask" => PointerMask,
-        _ => return None,
-    })
-}
 
 impl Translator<'_, '_> {
     /// Translates a call of `llvm.NAME` whose result has the type `ty`.
@@ -449,8 +239,8 @@ impl Translator<'_, '_> {
             }
             (MemoryOp::LoadRelative, [table, offset]) => {
                 let (base, offset) = (pointer(self, table)?, self.as_word(offset, Sign::Signed)?);
-                let entry = self.emit.offset(base, Some((offset, 1)), 0);
-                let distance = self.emit.build.load(Type::I32, Address::new(entry, 0));
+                let entry = Address { base, index: Some((offset, 1)), offset: 0 };
+                let distance = self.emit.build.load(Type::I32, entry);
                 let distance = self.emit.cast(Opcode::SExt, distance, Type::I64);
                 Some(self.emit.offset(base, Some((distance, 1)), 0))
             }

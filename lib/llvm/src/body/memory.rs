@@ -7,6 +7,7 @@ use crate::token::Token;
 use crate::types::{Kind, TypeId};
 use crate::{Result, fail, refuse};
 use smallvec::smallvec;
+use xlower_ir::limits::FRAME_BYTES;
 use xlower_ir::{Address, Attr, InstData, IntCond, Opcode, Order, Type, TypeClass, Value};
 
 impl Translator<'_, '_> {
@@ -21,7 +22,6 @@ impl Translator<'_, '_> {
     }
 
     pub(super) fn alloca(&mut self) -> Result<Operand> {
-        const LARGEST_SLOT: u64 = 1 << 30;
         if let word @ ("inalloca" | "swifterror") = self.reader.cursor.spelling {
             return refuse(self.loc(), format_args!("`{word}`"));
         }
@@ -45,7 +45,7 @@ impl Translator<'_, '_> {
         // Outside the entry block, each execution gives new memory.
         let runs_once = self.head == self.emit.build.function.entry();
         let pointer = match self.emit.known(count).map(|count| count.wrapping_mul(size).max(1)) {
-            Some(bytes) if runs_once && bytes <= LARGEST_SLOT => {
+            Some(bytes) if runs_once && bytes < FRAME_BYTES => {
                 self.emit.build.stack_slot(bytes as u32, align)
             }
             known => {
