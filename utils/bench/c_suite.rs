@@ -1,0 +1,170 @@
+//! xllc beside llc on the C programs. Nothing is measured until every build prints the right output.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::Options;
+use crate::c_programs::{PROGRAMS, llc, llc_object};
+use crate::command::{self, command};
+use crate::measure::interleaved;
+use crate::table::{Ratio, Table};
+
+const XOPT: &str = env!("CARGO_BIN_EXE_xopt");
+const XLLC: &str = env!("CARGO_BIN_EXE_xllc");
+
+const COMPILERS: &[&str] = &["xllc -O0", "xllc -O1", "llc -O0", "llc -O2"];
+const SPEED_UPS: &[Ratio] = &[Ratio("llc -O0", "xllc -O0"), Ratio("llc -O2", "xllc -O1")];
+const OVERHEADS: &[Ratio] = &[Ratio("xllc -O0", "llc -O0"), Ratio("xllc -O1", "llc -O2")];
+
+const FIVE_LINES: &str = "define i64 @next(i64 %n) {\nentry:\n  %m = add i64 %n, 1\n  ret i64 %m\n}\n";
+/// Start-up is short enough to be noisy, and to be run this many times more often.
+const START_UP_REPEATS: NonZeroUsize = NonZeroUsize::new(20).unwrap();
+
+/// One form of one program, as text for each compiler.
+struct Subject {
+    name: &'static str,
+    ll: PathBuf,
+    lir: PathBuf,
+    expected_output: String,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (mut optimized, mut raw) = (Vec::new(), Vec::new());
+    for program in PROGRAMS.iter().filter(|program| options.selects(program.name)) {
+        let modules = program.modules()?;
+        optimized.push(Subject::import(program.name, modules.optimized, &modules.expected_output)?);
+        raw.push(Subject::import(program.name, modules.raw, &modules.expected_output)?);
+    }
+    let forms = [("optimized", &optimized), ("raw", &raw)];
+
+    let mut failures = 0;
+    for (form, subjects) in forms {
+        for (subject, level) in subjects.iter().flat_map(|subject| [(subject, "-O0"), (subject, "-O1")]) {
+            let verdict = subject.check(level);
+            failures += usize::from(verdict.is_err());
+            let verdict = verdict.map_or_else(|error| format!("{error:#}"), |()| "agrees with clang".into());
+            println!("{}, {form}, {level}: {verdict}", subject.name);
+        }
+    }
+    ensure!(failures == 0, "{failures} builds are wrong");
+    if options.check_only {
+        return Ok(());
+    }
+
+    for (form, subjects) in forms {
+        compare_compilers(form, subjects, options.runs)?;
+        compare_code(form, subjects, options.runs)?;
+    }
+    compare_threads(&optimized, options.runs)?;
+    compare_start_up(options.runs.saturating_mul(START_UP_REPEATS))
+}
+
+impl Subject {
+    fn import(name: &'static str, ll: PathBuf, expected_output: &str) -> Result<Subject> {
+        let lir = ll.with_extension("lir");
+        command::run(command!(XOPT, ll, "-o", lir))?;
+        Ok(Subject { name, ll, lir, expected_output: expected_output.to_owned() })
+    }
+
+    fn object(&self, level: &str) -> PathBuf {
+        self.ll.with_extension(format!("xllc{level}.o"))
+    }
+
+    fn check(&self, level: &str) -> Result<()> {
+        let object = self.object(level);
+        command::run(xllc(&[level], &self.lir, &object))?;
+        let output = command::run(command!("timeout", "300", link(&object)?))?;
+        ensure!(output == self.expected_output, "printed\n{output}instead of\n{}", self.expected_output);
+        Ok(())
+    }
+
+    /// A command for each of [`COMPILERS`], then xllc's two from LLVM's text.
+    fn compilations(&self) -> [Command; 6] {
+        let out = &self.ll.with_extension("timed.o");
+        [
+            xllc(&["-O0"], &self.lir, out),
+            xllc(&["-O1"], &self.lir, out),
+            llc("-O0", &self.ll, out),
+            llc("-O2", &self.ll, out),
+            xllc(&["-O0"], &self.ll, out),
+            xllc(&["-O1"], &self.ll, out),
+        ]
+    }
+}
+
+fn compare_compilers(form: &str, subjects: &[Subject], runs: NonZeroUsize) -> Result<()> {
+    let mut time = Table::new(format!("Compile time, {form} IR (CPU ms)"), COMPILERS, SPEED_UPS);
+    let mut from_ll = Table::new(format!("The same with xllc reading .ll, {form} IR"), COMPILERS, SPEED_UPS);
+    let mut memory = Table::new(format!("Peak memory, {form} IR (MiB)"), COMPILERS, OVERHEADS);
+    for subject in subjects {
+        let [own @ .., ll_o0, ll_o1] = interleaved(subject.compilations(), runs)?;
+        let [_, _, llc_o0, llc_o2] = own;
+        time.add(subject.name, &own.map(|cost| cost.cpu_ms));
+        from_ll.add(subject.name, &[ll_o0, ll_o1, llc_o0, llc_o2].map(|cost| cost.cpu_ms));
+        memory.add(subject.name, &own.map(|cost| cost.peak_mib));
+    }
+    print!("{time}{from_ll}{memory}");
+    Ok(())
+}
+
+fn compare_code(form: &str, subjects: &[Subject], runs: NonZeroUsize) -> Result<()> {
+    let mut size = Table::new(format!("Code size, {form} IR (KiB)"), COMPILERS, OVERHEADS);
+    let mut time = Table::new(format!("Run time, {form} IR (CPU ms)"), COMPILERS, OVERHEADS);
+    for subject in subjects {
+        let (llc_o0, llc_o2) = (llc_object("-O0", &subject.ll)?, llc_object("-O2", &subject.ll)?);
+        let objects = [subject.object("-O0"), subject.object("-O1"), llc_o0, llc_o2];
+        size.add(subject.name, &objects.iter().map(|object| code_kib(object)).collect::<Result<Vec<_>>>()?);
+        let [a, b, c, d] = objects.map(|object| link(&object).map(Command::new));
+        time.add(subject.name, &interleaved([a?, b?, c?, d?], runs)?.map(|cost| cost.cpu_ms));
+    }
+    print!("{size}{time}");
+    Ok(())
+}
+
+fn compare_threads(subjects: &[Subject], runs: NonZeroUsize) -> Result<()> {
+    let title = "Threads, xllc -O1 on optimized IR (wall ms)";
+    let mut table = Table::new(title, &["-j1", "-j2"], &[Ratio("-j1", "-j2")]);
+    for subject in subjects {
+        let out = subject.ll.with_extension("timed.o");
+        let commands = ["1", "2"].map(|threads| xllc(&["-O1", "-j", threads], &subject.lir, &out));
+        table.add(subject.name, &interleaved(commands, runs)?.map(|cost| cost.wall_ms));
+    }
+    print!("{table}");
+    Ok(())
+}
+
+fn compare_start_up(runs: NonZeroUsize) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let ll = scratch.path().join("five-lines.ll");
+    fs::write(&ll, FIVE_LINES)?;
+    let subject = Subject::import("five lines", ll, "")?;
+    let [own @ .., _, _] = subject.compilations();
+    let mut table = Table::new("Start-up (CPU ms)", COMPILERS, SPEED_UPS);
+    table.add(subject.name, &interleaved(own, runs)?.map(|cost| cost.cpu_ms));
+    print!("{table}");
+    Ok(())
+}
+
+fn xllc(flags: &[&str], module: &Path, object: &Path) -> Command {
+    command!(XLLC, module, "-o", object; flags)
+}
+
+fn link(object: &Path) -> Result<PathBuf> {
+    let program = object.with_extension("out");
+    command::run(command!("cc", object, "-lm", "-o", program))?;
+    Ok(program)
+}
+
+fn code_kib(object: &Path) -> Result<f64> {
+    let mut bytes = 0.0;
+    for section in command::run(command!("size", "-A", object))?.lines() {
+        if section.starts_with(".text") {
+            bytes += section.split_whitespace().nth(1).unwrap_or_default().parse::<f64>()?;
+        }
+    }
+    Ok(bytes / 1024.0)
+}

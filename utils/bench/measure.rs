@@ -1,0 +1,52 @@
+//! What it costs to run a command.
+
+use std::num::NonZeroUsize;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use wait4::Wait4;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// User and system time of the whole process.
+    pub cpu_ms: f64,
+    pub wall_ms: f64,
+    pub peak_mib: f64,
+}
+
+/// The median cost of each command. They take turns, so that a drift in the machine's speed
+/// touches all alike.
+pub fn interleaved<const N: usize>(mut commands: [Command; N], runs: NonZeroUsize) -> Result<[Cost; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for _ in 0..runs.get() {
+        for (command, samples) in commands.iter_mut().zip(&mut samples) {
+            samples.push(once(command)?);
+        }
+    }
+    Ok(samples.map(|samples| Cost {
+        cpu_ms: median(samples.iter().map(|cost| cost.cpu_ms)),
+        wall_ms: median(samples.iter().map(|cost| cost.wall_ms)),
+        peak_mib: median(samples.iter().map(|cost| cost.peak_mib)),
+    }))
+}
+
+fn once(command: &mut Command) -> Result<Cost> {
+    // Cargo's library path would add failed look-ups to the start of every program.
+    command.env_remove("LD_LIBRARY_PATH").stdin(Stdio::null()).stdout(Stdio::null());
+    let start = Instant::now();
+    let ended = command.spawn().with_context(|| format!("cannot start {command:?}"))?.wait4()?;
+    let wall = start.elapsed();
+    ensure!(ended.status.success(), "{command:?} ended with {}", ended.status);
+    Ok(Cost {
+        cpu_ms: (ended.rusage.utime + ended.rusage.stime).as_secs_f64() * 1e3,
+        wall_ms: wall.as_secs_f64() * 1e3,
+        peak_mib: ended.rusage.maxrss as f64 / f64::from(1 << 20),
+    })
+}
+
+fn median(samples: impl Iterator<Item = f64>) -> f64 {
+    let mut sorted: Vec<_> = samples.collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+}

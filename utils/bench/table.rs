@@ -1,0 +1,71 @@
+//! Results as Markdown tables, ready for the manual.
+
+use std::fmt;
+
+pub struct Table {
+    title: String,
+    columns: &'static [&'static str],
+    ratios: &'static [Ratio],
+    rows: Vec<(String, Vec<f64>)>,
+}
+
+/// A further column: one column divided by another, with the geometric mean below.
+pub struct Ratio(pub &'static str, pub &'static str);
+
+impl Table {
+    pub fn new(
+        title: impl Into<String>,
+        columns: &'static [&'static str],
+        ratios: &'static [Ratio],
+    ) -> Table {
+        Table { title: title.into(), columns, ratios, rows: Vec::new() }
+    }
+
+    pub fn add(&mut self, name: &str, figures: &[f64]) {
+        assert_eq!(figures.len(), self.columns.len());
+        self.rows.push((name.to_owned(), figures.to_vec()));
+    }
+
+    /// Every column from its heading down, all of one length.
+    fn cells(&self) -> Vec<Vec<String>> {
+        let has_means = self.rows.len() > 1 && !self.ratios.is_empty();
+        let column = |heading: &str, body: Vec<String>, mean: String| -> Vec<String> {
+            [heading.to_owned()].into_iter().chain(body).chain(has_means.then_some(mean)).collect()
+        };
+        let names = self.rows.iter().map(|(name, _)| name.clone()).collect();
+        let mut cells = vec![column("", names, "geometric mean".to_owned())];
+        for heading in self.columns {
+            let figures = self.figures(heading).map(|figure| format!("{figure:.1}")).collect();
+            cells.push(column(heading, figures, String::new()));
+        }
+        for Ratio(above, below) in self.ratios {
+            let ratios: Vec<_> = self.figures(above).zip(self.figures(below)).map(|(a, b)| a / b).collect();
+            let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+            let body = ratios.iter().map(|ratio| format!("{ratio:.2}")).collect();
+            cells.push(column(&format!("{above} / {below}"), body, format!("{mean:.2}")));
+        }
+        cells
+    }
+
+    fn figures(&self, heading: &str) -> impl Iterator<Item = f64> {
+        let index = self.columns.iter().position(|&other| other == heading).expect("a ratio names columns");
+        self.rows.iter().map(move |(_, figures)| figures[index])
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut cells = self.cells();
+        for column in &mut cells {
+            let width = column.iter().map(String::len).fold(2, usize::max);
+            column.insert(1, format!("{:->width$}", ":"));
+            column.iter_mut().for_each(|cell| *cell = format!("{cell:>width$}"));
+        }
+        writeln!(f, "\n### {}\n", self.title)?;
+        for row in 0..cells[0].len() {
+            let line: Vec<_> = cells.iter().map(|column| column[row].as_str()).collect();
+            writeln!(f, "| {} |", line.join(" | "))?;
+        }
+        Ok(())
+    }
+}
