@@ -1,0 +1,139 @@
+//! Compares xlower with clang on random C programs from csmith.
+
+mod command;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use crate::command::{command, run};
+
+/// Many of csmith's programs never end. One that takes clang's build longer than this is dropped.
+const REFERENCE_SECONDS: &str = "3";
+const GENEROUS_SECONDS: &str = "120";
+/// How `timeout` says that it stopped the command.
+const TIMED_OUT: i32 = 124;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo run --release --example csmith --")]
+struct Options {
+    /// How many programs to compare
+    #[arg(long, default_value_t = 200)]
+    count: usize,
+    #[arg(long, default_value_t = 1)]
+    first_seed: u64,
+    /// Where csmith.h is
+    #[arg(long, default_value = "/usr/include/csmith")]
+    headers: PathBuf,
+}
+
+enum Verdict {
+    Agrees,
+    Endless,
+    Differs(anyhow::Error),
+}
+
+struct Campaign {
+    options: Options,
+    /// The directory of xopt and xllc.
+    tools: PathBuf,
+    next_seed: AtomicU64,
+    started: AtomicUsize,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let next_seed = options.first_seed.into();
+    let campaign = Campaign { options, tools: build_tools()?, next_seed, started: 0.into() };
+    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let failed = std::thread::scope(|scope| -> Result<usize> {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(|| campaign.work())).collect();
+        workers.into_iter().map(|worker| worker.join().expect("a worker panicked")).sum()
+    })?;
+    println!("{} passed, {failed} failed", campaign.options.count - failed);
+    ensure!(failed == 0, "xlower and clang differ");
+    Ok(())
+}
+
+/// Cargo does not build a package's programs for its examples.
+fn build_tools() -> Result<PathBuf> {
+    let profile = if cfg!(debug_assertions) { "--profile=dev" } else { "--profile=release" };
+    let flags = [
+        "--bins",
+        "--message-format=json-render-diagnostics",
+        "--manifest-path",
+        env!("CARGO_MANIFEST_PATH"),
+    ];
+    let messages = run(command!(env!("CARGO"), "build", profile; flags))?;
+    let directory = |message: &str| {
+        let message: serde_json::Value = serde_json::from_str(message).ok()?;
+        Some(Path::new(message["executable"].as_str()?).parent()?.to_owned())
+    };
+    messages.lines().find_map(directory).context("cargo built no program")
+}
+
+impl Campaign {
+    /// Compares programs until enough have been started, and returns how many of them differ.
+    fn work(&self) -> Result<usize> {
+        let mut failed = 0;
+        while self.started.fetch_add(1, Ordering::Relaxed) < self.options.count {
+            loop {
+                let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
+                let scratch = tempfile::Builder::new().prefix(&format!("csmith-{seed}-")).tempdir()?;
+                match self.compare(seed, scratch.path())? {
+                    Verdict::Endless => continue,
+                    Verdict::Agrees => println!("seed {seed}: agrees"),
+                    Verdict::Differs(error) => {
+                        failed += 1;
+                        println!("seed {seed}: see {}\n{error:#}", scratch.keep().display());
+                    }
+                }
+                break;
+            }
+        }
+        Ok(failed)
+    }
+
+    /// An error here is not xlower's, and ends the campaign.
+    fn compare(&self, seed: u64, scratch: &Path) -> Result<Verdict> {
+        let source = scratch.join("program.c");
+        let mut csmith = command!("csmith", "--seed", seed.to_string(), "--output", source);
+        csmith.current_dir(scratch);
+        run(csmith)?;
+
+        for level in ["-O0", "-O2"] {
+            let (module, reference) = (scratch.join(format!("clang{level}.ll")), scratch.join("reference"));
+            let flags = [level, "-w", "-fPIC", "-fno-vectorize", "-fno-slp-vectorize"];
+            run(
+                command!("clang-22", "-I", self.options.headers, source, "-S", "-emit-llvm", "-o", module; flags),
+            )?;
+            run(command!("clang-22", module, "-o", reference; flags))?;
+            let expected = command!("timeout", REFERENCE_SECONDS, reference).output()?;
+            if expected.status.code() == Some(TIMED_OUT) {
+                return Ok(Verdict::Endless);
+            }
+            ensure!(expected.status.success(), "seed {seed}: clang's build ended with {}", expected.status);
+            if let Err(error) = self.check(&module, &String::from_utf8(expected.stdout)?) {
+                return Ok(Verdict::Differs(error));
+            }
+        }
+        Ok(Verdict::Agrees)
+    }
+
+    fn check(&self, module: &Path, expected: &str) -> Result<()> {
+        let lir = module.with_extension("lir");
+        run(command!("timeout", GENEROUS_SECONDS, self.tools.join("xopt"), module, "-o", lir))?;
+        for level in ["-O0", "-O1"] {
+            let program = module.with_extension(format!("xllc{level}"));
+            let (xllc, object) = (self.tools.join("xllc"), program.with_added_extension("o"));
+            run(command!("timeout", GENEROUS_SECONDS, xllc, lir, level, "-check-allocation", "-o", object))?;
+            run(command!("cc", object, "-o", program))?;
+            let output = run(command!("timeout", GENEROUS_SECONDS, program))?;
+            ensure!(output == expected, "{} printed {output:?} instead of {expected:?}", program.display());
+        }
+        Ok(())
+    }
+}
