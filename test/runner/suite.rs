@@ -31,8 +31,7 @@ pub struct Suite {
 impl Suite {
     pub fn load(builtins: &Path) -> Result<Suite> {
         let mut config: serde_json::Value = serde_json::from_str(include_str!("../suite.json"))?;
-        let runner = std::env::current_exe()?;
-        let tools = runner.ancestors().nth(2).context("the tools have no directory")?;
+        let tools = Path::new(env!("CARGO_BIN_EXE_xopt")).parent().context("the tools have no directory")?;
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let own = [builtins, tools].map(Path::to_owned);
         Ok(Suite {

@@ -1,0 +1,68 @@
+//! Holds xllc to independent references, on programs generated from seeds.
+//!
+//! `XLOWER_SEEDS=100..2000` replaces the few seeds that each kind of test runs by default.
+
+mod abi;
+mod calls;
+#[path = "../../utils/command.rs"]
+mod command;
+mod experiment;
+mod operations;
+mod program;
+mod reference;
+mod scalar;
+mod scratch;
+mod values;
+
+use std::ops::Range;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use libtest_mimic::{Arguments, Trial};
+
+use crate::scratch::Scratch;
+
+fn main() -> Result<ExitCode> {
+    let mut trials = Vec::new();
+    for seed in seeds(0..1)? {
+        for opcode in operations::scalar_opcodes() {
+            trials.push(trial(format!("scalar/{opcode}/{seed}"), move |at| scalar::test(opcode, seed, at)));
+        }
+    }
+    for seed in seeds(0..150)? {
+        trials.push(trial(format!("program/{seed}"), move |at| program::test(seed, at)));
+    }
+    let forbids_skipping = std::env::var("CI").is_ok_and(|value| value == "true");
+    for compiler in ["cc", "clang-22"] {
+        let ignored = !forbids_skipping && which::which(compiler).is_err();
+        for seed in seeds(0..4)? {
+            let test = move |at: &Scratch| abi::test(compiler, seed, at);
+            trials.push(trial(format!("abi/{compiler}/{seed}"), test).with_ignored_flag(ignored));
+        }
+    }
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn seeds(default: Range<u64>) -> Result<Range<u64>> {
+    let Ok(text) = std::env::var("XLOWER_SEEDS") else { return Ok(default) };
+    let parse = |(start, end): (&str, &str)| Some(start.parse().ok()?..end.parse().ok()?);
+    text.split_once("..").and_then(parse).context("XLOWER_SEEDS must be a range, such as 0..1000")
+}
+
+fn trial(name: String, test: impl FnOnce(&Scratch) -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name.clone(), move || {
+        Scratch::keep_on_failure(&name, test).map_err(|e| format!("{e:#}").into())
+    })
+}
+
+/// Checks all the cases at once, which is quick. If that fails, it narrows them down, so that the
+/// error and the files left behind are those of as few as it can.
+fn check_narrowing<Case>(mut cases: &[Case], check: impl Fn(&[Case]) -> Result<()>) -> Result<()> {
+    let Err(error) = check(cases) else { return Ok(()) };
+    while cases.len() > 1 {
+        let (front, back) = cases.split_at(cases.len() / 2);
+        let Some(half) = [front, back].into_iter().find(|half| check(half).is_err()) else { break };
+        cases = half;
+    }
+    check(cases).and(Err(error))
+}

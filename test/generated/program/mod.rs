@@ -1,0 +1,203 @@
+//! Random programs that end, never trap, and hash much of what they compute.
+//!
+//! A function calls only those before it, a counted loop runs a few times, and any other backward
+//! edge burns fuel. Each function has a style of its own, so that some are small leaves and some
+//! run out of every kind of register.
+
+mod arithmetic;
+mod calls;
+mod graph;
+mod memory;
+mod statements;
+mod terminators;
+
+use anyhow::Result;
+use fastrand::Rng;
+use xlower_ir::{
+    Address, Builder, Convention, InstData, Level, Linkage, Literal, Module, Opcode, Promises, Signature,
+    Symbol, SymbolKind, Type, Value,
+};
+
+use self::statements::Statement;
+use crate::experiment::{
+    Call, WORD_COUNT, Words, check_natively, declare_function, define_array, define_function,
+    entry_signature, word,
+};
+use crate::reference::Machine;
+use crate::scratch::Scratch;
+use crate::values::{Choose, random_value};
+
+const INPUT_COUNT: usize = 24;
+
+pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
+    let mut rng = Rng::with_seed(seed);
+    let (mut module, entry) = generate(&mut rng);
+    let mut machine = Machine::new(&module);
+    let mut calls = Vec::new();
+    for _ in 0..INPUT_COUNT {
+        let input: Words = std::array::from_fn(|_| random_value(Type::I64, &mut rng));
+        let output = machine.call_entry(entry, input).expect("a generated program is well defined");
+        calls.push(Call { entry: 0, input, expected: Ok(output), any_nan: None });
+    }
+
+    // What held in every run may be promised.
+    let kept = machine.kept_promises;
+    module.edit_functions(|function, _| {
+        for inst in function.blocks().flat_map(|block| function.insts(block)).collect::<Vec<_>>() {
+            if let Some(&kept) = kept.get(&(function.symbol(), inst)) {
+                let promises = kept & Promises::from_bits_truncate(rng.u8(..));
+                function.set_data(inst, function.data(inst).promising(promises));
+            }
+        }
+    });
+    check_natively(module, &[entry], &calls, scratch)
+}
+
+/// What the functions of a program share.
+struct Program {
+    /// Bounds the number of functions, blocks, statements and parameters.
+    scale: usize,
+    /// The running hash of everything observed.
+    trace: Symbol,
+    /// Memory that any function may use: one local, one exported and one thread-local.
+    regions: [Symbol; 3],
+    callees: Vec<Callee>,
+}
+
+#[derive(Clone)]
+struct Callee {
+    symbol: Symbol,
+    signature: Signature,
+    /// A bound on the number of statements that one call runs.
+    cost: usize,
+}
+
+/// Writes one function.
+struct Generator<'a> {
+    builder: Builder<'a>,
+    module: &'a mut Module,
+    program: &'a Program,
+    rng: &'a mut Rng,
+    signature: &'a Signature,
+    /// The kinds of statement and the types that this function draws from.
+    statements: Vec<Statement>,
+    types: Vec<Type>,
+    /// Values that dominate the current place. Every pointer among them has [`memory::ROOM`].
+    scope: Vec<Value>,
+    /// Those in scope that nothing has used yet.
+    unused: Vec<Value>,
+    /// The parameters of the innermost block that has any.
+    params: Vec<Value>,
+    /// How many statements enclose the current one, and how often one call may run it.
+    depth: usize,
+    repeats: usize,
+    cost: usize,
+}
+
+fn generate(rng: &mut Rng) -> (Module, Symbol) {
+    let mut module = Module::new(Level::Lir);
+    let mut data = |name, words| define_array(&mut module, name, Type::I64, words, Literal::Zero);
+    let regions =
+        ["local", "exported", "per_thread"].map(|name| data(name, memory::REGION_SIZE as usize / 8));
+    let trace = data("trace", 1);
+    module.symbol_mut(trace).linkage = Linkage::Local;
+    module.symbol_mut(regions[0]).linkage = Linkage::Local;
+    module.symbol_mut(regions[2]).kind = SymbolKind::Data { constant: false, thread_local: true };
+    let signature = Signature::new(Convention::C, &[], &[]);
+    let clobber =
+        Callee { symbol: declare_function(&mut module, "clobber_registers", &signature), signature, cost: 1 };
+    let mut program = Program { scale: rng.pick(&[1, 2, 3, 5, 8]), trace, regions, callees: vec![clobber] };
+
+    let conventions = rng.pick(&[&[Convention::C][..], &[Convention::C, Convention::Cbx, Convention::Cbx]]);
+    for number in 0..rng.usize(1..=program.scale) {
+        let signature = calls::random_signature(rng.pick(conventions), &program, rng);
+        let callee =
+            program.define(&mut module, &format!("f{number}"), signature, rng, |g, params| g.body(params));
+        if rng.one_in(3) {
+            module.symbol_mut(callee.symbol).linkage = Linkage::Global;
+        }
+        program.callees.push(callee);
+    }
+    let entry = program.define(&mut module, "entry", entry_signature(), rng, |g, params| g.entry(params[0]));
+    (module, entry.symbol)
+}
+
+impl Program {
+    fn define(
+        &self,
+        module: &mut Module,
+        name: &str,
+        signature: Signature,
+        rng: &mut Rng,
+        write: impl FnOnce(&mut Generator, &[Value]),
+    ) -> Callee {
+        let mut cost = 0;
+        let symbol = define_function(module, name, &signature, |module, builder, params| {
+            let mut generator = Generator {
+                builder,
+                module,
+                program: self,
+                signature: &signature,
+                statements: statements::random_mix(rng),
+                types: arithmetic::random_types(rng),
+                rng,
+                scope: Vec::new(),
+                unused: Vec::new(),
+                params: Vec::new(),
+                depth: 0,
+                repeats: 1,
+                cost: 1,
+            };
+            write(&mut generator, params);
+            cost = generator.cost;
+        });
+        Callee { symbol, signature, cost }
+    }
+}
+
+impl Generator<'_> {
+    /// Spreads the input over memory, calls every function, and gives back the hash.
+    fn entry(&mut self, words: Value) {
+        let regions = self.program.regions.map(|region| self.builder.address(region));
+        self.for_each_word(|builder, index| {
+            let which = builder.binary_with(Opcode::URem, index, WORD_COUNT as u64);
+            let mut value =
+                builder.load(Type::I64, Address { base: words, index: Some((which, 8)), offset: 0 });
+            for base in regions {
+                value = builder.binary(Opcode::Rotl, value, index);
+                builder.store(Address { base, index: Some((index, 8)), offset: 0 }, value);
+            }
+            Vec::new()
+        });
+        for callee in &self.program.callees[1..] {
+            self.call(callee);
+            self.observe_unused();
+        }
+        self.for_each_word(|builder, index| {
+            let load = |base| builder.load(Type::I64, Address { base, index: Some((index, 8)), offset: 0 });
+            regions.map(load).to_vec()
+        });
+        let trace = self.builder.address(self.program.trace);
+        let hash = self.builder.load(Type::I64, Address::new(trace, 0));
+        self.builder.store(word(words, 0), hash);
+        self.builder.inst(InstData::untyped(Opcode::Return), &[]);
+    }
+
+    /// Loops over the indices of a region's words, observing what `body` gives.
+    fn for_each_word(&mut self, body: impl FnOnce(&mut Builder, Value) -> Vec<Value>) {
+        self.counted_loop(Type::I64, memory::REGION_SIZE as u64 / 8, &[], |generator, index| {
+            let values = body(&mut generator.builder, index);
+            generator.observe(&values);
+        });
+    }
+
+    /// A number from zero to `factor` times the scale, more often small than large.
+    fn amount(&mut self, factor: usize) -> usize {
+        let limit = self.rng.usize(..=factor * self.program.scale);
+        if self.rng.bool() { limit } else { self.rng.usize(..=limit) }
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.builder.function.ty(value)
+    }
+}

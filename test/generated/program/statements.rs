@@ -1,0 +1,160 @@
+//! Pieces of code with one way in and one way out.
+
+use fastrand::Rng;
+use xlower_ir::{Block, IntCond, Opcode, Type, Value};
+
+use super::Generator;
+use crate::values::Choose;
+
+const MAX_DEPTH: usize = 3;
+
+pub type Statement = fn(&mut Generator);
+
+/// Each kind of statement, and how often it is drawn in a function that has it at all.
+const KINDS: &[(Statement, usize)] = &[
+    (|generator| generator.observe_unused(), 1),
+    (|generator| generator.store(), 3),
+    (|generator| generator.read_modify_write(), 2),
+    (|generator| generator.atomic(), 1),
+    (|generator| generator.bulk_memory(), 1),
+    (|generator| generator.cell(), 1),
+    (|generator| generator.slot(), 1),
+    (|generator| generator.dynamic_slot(), 1),
+    (|generator| generator.random_call(), 3),
+    (|generator| generator.pressure(), 2),
+    (|generator| generator.diamond(), 2),
+    (|generator| generator.random_loop(), 2),
+];
+
+pub fn random_mix(rng: &mut Rng) -> Vec<Statement> {
+    let mut mix: Vec<Statement> = vec![|generator| generator.assignment(); 10];
+    for &(kind, weight) in KINDS.iter().filter(|_| rng.bool()) {
+        mix.extend(vec![kind; weight]);
+    }
+    mix
+}
+
+impl Generator<'_> {
+    pub(super) fn statements(&mut self) {
+        for _ in 0..self.amount(2).div_ceil(self.depth + 1) {
+            self.cost += self.repeats;
+            self.rng.pick(&self.statements)(self);
+        }
+    }
+
+    pub(super) fn nested_statements(&mut self) {
+        if self.depth < MAX_DEPTH {
+            self.depth += 1;
+            self.statements();
+            self.depth -= 1;
+        }
+    }
+
+    /// Writes code whose values are out of scope afterwards.
+    pub(super) fn scoped<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.scope.clone(), std::mem::take(&mut self.unused), self.params.clone());
+        let result = write(self);
+        self.observe_unused();
+        (self.scope, self.unused, self.params) = outer;
+        result
+    }
+
+    /// Moves to the end of `block`, giving it parameters of these types.
+    pub(super) fn enter(&mut self, block: Block, types: &[Type]) {
+        self.builder.move_to_end(block);
+        let params: Vec<_> = types.iter().map(|&ty| self.builder.function.append_param(block, ty)).collect();
+        self.accept(&params);
+    }
+
+    pub(super) fn accept(&mut self, params: &[Value]) {
+        self.offer(params.iter().copied());
+        if !params.is_empty() {
+            self.params = params.to_vec();
+        }
+    }
+
+    pub(super) fn random_param_types(&mut self) -> Vec<Type> {
+        (0..self.amount(4)).map(|_| self.random_type()).collect()
+    }
+
+    fn assignment(&mut self) {
+        let ty = self.random_type();
+        let value = self.compute(ty);
+        self.offer([value]);
+    }
+
+    /// Keeps many values alive across other statements.
+    fn pressure(&mut self) {
+        let types = self.random_param_types();
+        let mut values: Vec<_> = types.into_iter().map(|ty| self.compute(ty)).collect();
+        self.scope.extend(&values);
+        self.nested_statements();
+        self.rng.shuffle(&mut values);
+        self.observe(&values);
+    }
+
+    /// A branch whose arms meet again. An arm may be just an edge, or end in a call that resumes there.
+    fn diamond(&mut self) {
+        let callee = self.affordable_callee().filter(|_| self.rng.one_in(3));
+        let mut types = callee.map_or_else(Vec::new, |callee| callee.result_types());
+        let result_count = types.len();
+        types.extend(self.random_param_types());
+        let join = self.builder.new_block();
+        let arms = [(); 2].map(|()| if self.rng.one_in(3) { join } else { self.builder.new_block() });
+        let edges = arms.map(|arm| (arm, if arm == join { self.arguments(&types) } else { Vec::new() }));
+        let condition = self.operand(Type::I1);
+        self.terminate(Opcode::Branch, &[condition], &edges);
+
+        for arm in arms.into_iter().filter(|&arm| arm != join) {
+            self.builder.move_to_end(arm);
+            let (args, call) = self.scoped(|generator| {
+                generator.nested_statements();
+                let callee = callee.filter(|_| generator.rng.bool());
+                (generator.arguments(&types), callee.map(|callee| generator.prepare_call(callee)))
+            });
+            match call {
+                Some(call) => call.emit_into(&mut self.builder, join, &args[result_count..]),
+                None => self.builder.jump(join, &args),
+            }
+        }
+        self.enter(join, &types);
+    }
+
+    fn random_loop(&mut self) {
+        let (ty, count, carried) = (self.random_int_type(), self.rng.u64(1..=4), self.random_param_types());
+        self.counted_loop(ty, count, &carried, |generator, index| {
+            generator.scope.push(index);
+            generator.nested_statements();
+        });
+    }
+
+    /// Runs `body` with each index below `count`. What the loop defines stays in scope after it.
+    pub(super) fn counted_loop(
+        &mut self,
+        ty: Type,
+        count: u64,
+        carried: &[Type],
+        body: impl FnOnce(&mut Self, Value),
+    ) {
+        let (exit, header) = (self.builder.new_block(), self.builder.new_block());
+        let mut args = self.arguments(carried);
+        args.push(self.builder.constant(ty, 0));
+        self.builder.jump(header, &args);
+
+        self.enter(header, carried);
+        let index = self.builder.function.append_param(header, ty);
+        self.repeats *= count as usize;
+        body(self, index);
+        self.repeats /= count as usize;
+
+        let mut args = self.arguments(carried);
+        let next = self.builder.binary_with(Opcode::Add, index, 1);
+        args.push(next);
+        // Testing the old index keeps it alive beside the new one.
+        let (tested, limit) = self.rng.pick(&[(next, count), (index, count - 1)]);
+        let again =
+            self.builder.icmp_with(self.rng.pick(&[IntCond::Ne, IntCond::Slt, IntCond::Ult]), tested, limit);
+        self.terminate(Opcode::Branch, &[again], &[(header, args), (exit, Vec::new())]);
+        self.builder.move_to_end(exit);
+    }
+}

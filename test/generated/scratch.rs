@@ -1,0 +1,51 @@
+//! The directory in which one test builds and runs its programs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::command::{command, run};
+
+pub const LEVELS: [&str; 2] = ["-O0", "-O1"];
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn keep_on_failure(name: &str, test: impl FnOnce(&Scratch) -> Result<()>) -> Result<()> {
+        let scratch = Scratch(Path::new(env!("CARGO_TARGET_TMPDIR")).join("generated").join(name));
+        fs::create_dir_all(&scratch.0)?;
+        test(&scratch).with_context(|| format!("see {}", scratch.0.display()))?;
+        Ok(fs::remove_dir_all(&scratch.0)?)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.0.join(name);
+        fs::write(&path, contents)?;
+        Ok(path)
+    }
+
+    pub fn compile_c(&self, compiler: &str, name: &str, source: &str) -> Result<PathBuf> {
+        let source = self.write(name, source)?;
+        let object = source.with_added_extension("o");
+        run(command!(compiler, "-O2", "-w", "-c", source, "-o", object))?;
+        Ok(object)
+    }
+
+    /// Compiles the LIR, with the proof of its register allocation, and links it into a program.
+    pub fn build(&self, lir: &Path, level: &str, c_objects: &[&Path]) -> Result<PathBuf> {
+        let program = self.0.join(format!("program{level}"));
+        let object = program.with_extension("o");
+        let mut compile = time_limited(env!("CARGO_BIN_EXE_xllc").as_ref());
+        compile.arg(lir).args([level, "-check-allocation", "-o"]).arg(&object);
+        run(compile)?;
+        run(command!("cc", "-Wl,--fatal-warnings", object, "-o", program; c_objects))?;
+        Ok(program)
+    }
+}
+
+/// A fault in the compiler may make it, or its output, loop forever.
+pub fn time_limited(program: &Path) -> Command {
+    command!("timeout", "--verbose", "120", program)
+}
