@@ -42,7 +42,7 @@ struct Options {
     #[arg(short = 'O', value_name = "LEVEL", value_parser = common::opt_level_parser())]
     opt_level: Option<OptLevel>,
     /// Then lower the module to this level
-    #[arg(long, value_name = "LEVEL", value_parser = level_parser())]
+    #[arg(long, value_name = "LEVEL", value_parser = common::keyword_parser(Level::ALL, Level::name))]
     to: Option<Level>,
     /// Describe the passes, and exit
     #[arg(long)]
@@ -67,11 +67,6 @@ struct Options {
 fn pass_parser() -> impl TypedValueParser<Value = &'static Pass> {
     PossibleValuesParser::new(PASSES.iter().map(|pass| pass.name))
         .try_map(|name| Pass::named(&name).ok_or(name))
-}
-
-fn level_parser() -> impl TypedValueParser<Value = Level> {
-    let names = Level::ALL.iter().map(|level| level.name());
-    PossibleValuesParser::new(names).try_map(|name| Level::from_name(&name).ok_or(name))
 }
 
 fn main() -> ExitCode {

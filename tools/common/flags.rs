@@ -45,3 +45,12 @@ pub fn opt_level_parser() -> impl TypedValueParser<Value = OptLevel> {
         _ => OptLevel::O2,
     })
 }
+
+/// Reads one of `values`, by its name.
+pub fn keyword_parser<T: Copy + Send + Sync>(
+    values: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.iter().copied().map(name))
+        .try_map(move |text| values.iter().copied().find(|&value| name(value) == text).ok_or(text))
+}

@@ -3,7 +3,7 @@
 mod flags;
 mod output;
 
-pub use flags::{opt_level_parser, parse_arguments};
+pub use flags::{keyword_parser, opt_level_parser, parse_arguments};
 pub use output::write_output;
 
 use std::io::{self, IsTerminal, Read, Write};

@@ -1,15 +1,19 @@
 //! The steps that the tools are made of: reading a module, running passes, and showing errors.
 //! Text comes in and goes out as values; files are the caller's business.
 
+mod compile;
 mod passes;
 mod pipeline;
 mod read;
 mod render;
+mod runtime;
 mod source;
 
+pub use compile::{CompileOptions, Compiled, Target, compile};
 pub use passes::{PASSES, Pass};
 pub use pipeline::{OptLevel, PassRun, Pipeline, lower};
 pub use read::{read, verify};
 pub use render::{Color, render};
 pub use source::Source;
+pub use xlower_codegen::Stage;
 pub use xlower_syntax::{print, write};

@@ -20,6 +20,14 @@ pub fn print(module: &Module) -> String {
     printer.out
 }
 
+/// The body of a function that may have been taken out of its module.
+pub fn print_body(module: &Module, function: &xlower_ir::Function) -> String {
+    let mut printer = Printer::new(module);
+    printer.choose_names(function);
+    printer.body(function);
+    printer.out
+}
+
 /// Prints piece by piece, so that the text of a large module is never in memory at once.
 pub fn write(module: &Module, sink: &mut dyn io::Write) -> io::Result<()> {
     const CHUNK_BYTES: usize = 1 << 16;

@@ -1,0 +1,20 @@
+//! The code generator: one pipeline for every target.
+//!
+//! A function is legalized, selected, allocated, given a frame and a block order, and encoded. What
+//! differs between machines comes from a [`Target`]'s tables, and nothing here asks which it has.
+
+mod flow;
+mod frame;
+mod layout;
+mod legalize;
+mod pipeline;
+mod prepare;
+mod select;
+mod target;
+
+pub use frame::{Frame, PROBE_INTERVAL};
+pub use layout::{Label, Layout, Step};
+pub use legalize::{Expander, Expansion, Outcome, expand};
+pub use pipeline::{Options, Output, Stage, Unit, compile};
+pub use select::{Arg, Cost, MemoryOperand, Rule, Selector, Variadic};
+pub use target::{Abi, CommonOps, Encode, Finished, Piece, Pieces, Target};

@@ -1,0 +1,207 @@
+//! Runs the stages over each function of a module, on as many threads as are useful.
+
+use crate::flow::Flow;
+use crate::layout::{self, Layout};
+use crate::legalize::{Expansions, Legalizer};
+use crate::prepare::Preparer;
+use crate::select::{self, Rules};
+use crate::{Encode, Finished, Frame, Target};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+use xlower_ir::{Function, Module, Symbol};
+use xlower_machine::{Allocation, CompiledFunction, Listing, MachineFunction};
+use xlower_regalloc::{Allocator, Effort};
+use xlower_runtime::Helpers;
+
+xlower_ir::keyword_enum! {
+    /// A point in the pipeline where a function can be printed.
+    Stage {
+        Legalize "legalize",
+        Select "select",
+        Allocate "allocate",
+        Layout "layout",
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub target: &'static Target,
+    /// Spend time on better code.
+    pub optimize: bool,
+    pub threads: NonZeroUsize,
+    /// Prove each register allocation right.
+    pub check_allocation: bool,
+    pub print_after: &'a [Stage],
+    /// How to print a function that is still IR.
+    pub print_ir: fn(&Module, &Function) -> String,
+    /// Report which selection rules never fired.
+    pub find_unused_rules: bool,
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// In the module's order, whichever thread compiled them.
+    pub functions: Vec<(Symbol, CompiledFunction)>,
+    /// What [`Options::print_after`] asked for.
+    pub listing: String,
+    pub unused_rules: BTreeSet<&'static str>,
+}
+
+/// What every function's compilation shares.
+pub struct Unit<'a> {
+    /// Its functions have been taken out.
+    pub module: &'a Module,
+    pub target: &'static Target,
+    pub helpers: Helpers,
+    pub(crate) rules: Rules,
+    pub(crate) expansions: Expansions,
+    options: Options<'a>,
+}
+
+impl Unit<'_> {
+    pub fn optimizes(&self) -> bool {
+        self.options.optimize
+    }
+}
+
+/// A thread is started only for this many instructions, which take longer than starting it.
+const WORK_PER_THREAD: usize = 4000;
+
+/// Compiles the functions of a verified LIR module, and leaves it with their bodies empty.
+pub fn compile(module: &mut Module, options: Options) -> Output {
+    let helpers = Helpers::declare(module);
+    let symbols: Vec<Symbol> = module.functions().map(Function::symbol).collect();
+    let mut functions: Vec<Function> =
+        symbols.iter().filter_map(|&symbol| module.take_function(symbol)).collect();
+    let work: usize = functions.iter().map(Function::inst_limit).sum();
+    let threads = options.threads.get().min(work.div_ceil(WORK_PER_THREAD)).min(functions.len());
+    if threads > 1 {
+        // The largest go first, so that no thread is left alone with one at the end.
+        functions.sort_by_key(|function| std::cmp::Reverse(function.inst_limit().max(WORK_PER_THREAD)));
+    }
+
+    let mut rules = Rules::new(options.target);
+    if options.find_unused_rules {
+        rules.record_uses();
+    }
+    let expansions = Expansions::new(options.target.expansions);
+    let unit = Unit { module, target: options.target, helpers, rules, expansions, options };
+    let queue = Mutex::new(functions.into_iter());
+    let work = || {
+        let mut worker = Worker::new(&unit);
+        let next = || queue.lock().expect("taking a function cannot panic").next();
+        std::iter::from_fn(next).map(|function| worker.compile(function)).collect::<Vec<_>>()
+    };
+    let mut done = std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        let mut done = work();
+        for other in others {
+            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_unstable_by_key(|&(symbol, ..)| symbol);
+    Output {
+        listing: done.iter().map(|(_, _, listing)| listing.as_str()).collect(),
+        functions: done.into_iter().map(|(symbol, compiled, _)| (symbol, compiled)).collect(),
+        unused_rules: if options.find_unused_rules { unit.rules.unused() } else { BTreeSet::new() },
+    }
+}
+
+/// One thread's tables, which it reuses from function to function.
+struct Worker<'a> {
+    unit: &'a Unit<'a>,
+    preparer: Preparer,
+    legalizer: Legalizer,
+    flow: Flow,
+    selector: select::Scratch,
+    machine: MachineFunction,
+    allocator: Allocator,
+    allocation: Allocation,
+    frame: Frame,
+    layout: Layout,
+    encoder: Box<dyn Encode>,
+}
+
+impl<'a> Worker<'a> {
+    fn new(unit: &'a Unit<'a>) -> Worker<'a> {
+        Worker {
+            unit,
+            preparer: Preparer::default(),
+            legalizer: Legalizer::default(),
+            flow: Flow::default(),
+            selector: select::Scratch::default(),
+            machine: MachineFunction::default(),
+            allocator: Allocator::default(),
+            allocation: Allocation::default(),
+            frame: Frame::default(),
+            layout: Layout::default(),
+            encoder: (unit.target.new_encoder)(),
+        }
+    }
+
+    fn compile(&mut self, mut function: Function) -> (Symbol, CompiledFunction, String) {
+        let Worker { unit, flow, machine, allocation, frame, layout, .. } = self;
+        let Unit { module, target, options, .. } = **unit;
+        let (symbol, optimize, isa) = (function.symbol(), options.optimize, &target.isa);
+        let (name, convention) =
+            (module.symbol(symbol).name(), module.signature(function.signature()).convention);
+        let mut listing = String::new();
+        let mut print = |stage: Stage, text: &dyn Fn() -> String| {
+            if options.print_after.contains(&stage) {
+                writeln!(listing, "; @{name} after {stage}\n{}", text()).expect("a string takes any text");
+            }
+        };
+
+        if optimize {
+            self.preparer.run(&mut function);
+        }
+        self.legalizer.run(unit, &mut function, &mut flow.cfg);
+        print(Stage::Legalize, &|| (options.print_ir)(module, &function));
+
+        if optimize {
+            flow.analyze(module, &function)
+        } else {
+            flow.order_plainly(&function)
+        }
+        let landings = &self.legalizer.landings;
+        select::select(unit, &function, flow, landings, &mut self.selector, machine);
+        print(Stage::Select, &|| Listing { module, isa, function: machine, allocation: None }.to_string());
+
+        self.allocator.allocate(
+            machine,
+            isa,
+            if optimize { Effort::Global } else { Effort::Local },
+            allocation,
+        );
+        print(Stage::Allocate, &|| {
+            Listing { module, isa, function: machine, allocation: Some(allocation) }.to_string()
+        });
+        if options.check_allocation
+            && let Err(fault) = xlower_regalloc::check(machine, isa, allocation)
+        {
+            panic!("the register allocation of @{name} is wrong: {fault}");
+        }
+
+        frame.compute(target, convention, machine, allocation, optimize);
+        layout.compute(layout::Inputs { target, function: machine, allocation, frame, optimize });
+        print(Stage::Layout, &|| {
+            format!("; frame of {} bytes, saving {} registers\n{layout}", frame.size, frame.saved.len())
+        });
+
+        let addressed = |&(block, landing)| (block, layout.landing_label(machine, flow.place_of(landing)));
+        let addressed: Vec<_> = landings.iter().map(addressed).collect();
+        let finished = Finished {
+            unit,
+            convention,
+            function: machine,
+            allocation,
+            frame,
+            layout,
+            addressed: &addressed,
+        };
+        (symbol, self.encoder.encode(&finished), listing)
+    }
+}

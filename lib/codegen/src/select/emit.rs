@@ -1,0 +1,178 @@
+//! How rules get registers for values, and add machine instructions.
+
+use super::{MemoryOperand, Selector};
+use xlower_ir::{Address, Attr, Opcode, Type, Value, ValueDef};
+use xlower_machine::{Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, Traits, VReg, Width};
+
+/// One of the things that an instruction is given.
+#[derive(Clone, Copy)]
+pub enum Arg {
+    Value(Value),
+    Reg(VReg),
+    Immediate(i64),
+    Address(Address),
+    Memory(MemoryOperand),
+    Cond(Cond),
+}
+
+macro_rules! args_from {
+    ($($variant:ident($source:ty)),*) => {$(
+        impl From<$source> for Arg {
+            #[inline]
+            fn from(source: $source) -> Arg {
+                Arg::$variant(source)
+            }
+        }
+    )*};
+}
+
+args_from!(Value(Value), Reg(VReg), Immediate(i64), Address(Address), Memory(MemoryOperand), Cond(Cond));
+
+/// `emit!(selector, op, width, args…)` adds an instruction. Its registers come in the order of its row.
+#[macro_export]
+macro_rules! emit {
+    ($selector:expr, $op:expr, $width:expr $(, $arg:expr)*) => {{
+        let (op, width, args) = ($op.into(), $width, [$($crate::Arg::from($arg)),*]);
+        $selector.emit(op, width, &args)
+    }};
+}
+
+impl Selector<'_> {
+    /// A constant's value as an instruction's immediate: sign-extended, except that an `i1` is 0 or 1.
+    #[inline]
+    pub fn int(&self, value: Value) -> Option<i64> {
+        let (bits, ty) = (self.function.bits(value)?, self.function.ty(value));
+        Some(if ty == Type::I1 { bits as i64 } else { ty.sign_extend(bits) })
+    }
+
+    /// The first result of the root.
+    #[inline]
+    pub fn result(&self) -> Value {
+        self.function.result(self.root)
+    }
+
+    /// Whether anything has asked for `value`, a result of the root.
+    #[inline]
+    pub fn is_wanted(&self, value: Value) -> bool {
+        self.info(value).vreg.is_some()
+    }
+
+    /// A new register for an integer or address.
+    pub fn temp(&mut self) -> VReg {
+        self.out.new_vreg(Class::Int, Width::W64)
+    }
+
+    /// A register that holds a constant integer or address.
+    pub fn constant(&mut self, constant: Constant) -> VReg {
+        self.out.new_constant(Class::Int, Width::W64, constant)
+    }
+
+    /// The register of a value. Asking for it is what makes its instruction be emitted.
+    #[inline]
+    pub fn vreg(&mut self, value: Value) -> VReg {
+        let value = self.info(value).same_as;
+        self.info(value).vreg.expand().unwrap_or_else(|| self.new_vreg(value))
+    }
+
+    fn new_vreg(&mut self, value: Value) -> VReg {
+        let ty = self.function.ty(value);
+        let (class, width) = (Class::of(ty), Width::of(ty).max(Width::W32));
+        let constant = match self.function.def(value) {
+            ValueDef::Constant(bits) => Some(Constant::Bits(bits)),
+            ValueDef::Result(inst) if ty == Type::Ptr => match self.function.data(inst).attr {
+                Attr::Symbol(symbol) if self.function.data(inst).opcode == Opcode::Address => {
+                    if let Some(vreg) = self.symbol_address(symbol) {
+                        self.info_mut(value).vreg = vreg.into();
+                        return vreg;
+                    }
+                    None
+                }
+                Attr::Slot { size, align_log2 } => {
+                    // Distinct slots have distinct addresses, even empty ones.
+                    let slot = self.out.slots.push(SlotData { size: size.max(1), align: 1 << align_log2 });
+                    Some(Constant::Address(Base::Slot(slot), 0))
+                }
+                Attr::Block(block) => {
+                    let found = self.landings.binary_search_by_key(&block, |&(target, _)| target);
+                    let landing = found.map_or(self.function.entry(), |index| self.landings[index].1);
+                    Some(Constant::Address(Base::Block(self.flow.place_of(landing)), 0))
+                }
+                Attr::Memory { .. } => self.constant_offset(inst),
+                _ => None,
+            },
+            _ => None,
+        };
+        let vreg = match constant {
+            Some(constant) => self.out.new_constant(class, width, constant),
+            None => self.out.new_vreg(class, width),
+        };
+        self.info_mut(value).vreg = vreg.into();
+        vreg
+    }
+
+    /// The one constant for a symbol's address. A thread-local has none.
+    pub(super) fn symbol_address(&mut self, symbol: xlower_ir::Symbol) -> Option<VReg> {
+        let data = self.unit.module.symbol(symbol);
+        if data.is_thread_local() {
+            return None;
+        }
+        let constant = match data.binds_locally() {
+            true => Constant::Address(Base::Symbol(symbol), 0),
+            false => Constant::Contents(Base::Got(symbol), 0),
+        };
+        Some(
+            *self
+                .scratch
+                .symbols
+                .entry(symbol)
+                .or_insert_with(|| self.out.new_constant(Class::Int, Width::W64, constant)),
+        )
+    }
+
+    pub fn emit(&mut self, op: MOp, width: Width, args: &[Arg]) {
+        let info = self.unit.target.isa.info(op);
+        let start = self.out.operands.len();
+        let mut patterns = info.operands.iter();
+        let (mut cond, mut immediate, mut memory) = (None, None, None);
+        for &arg in args {
+            let vreg = match arg {
+                Arg::Value(value) => self.vreg(value),
+                Arg::Reg(vreg) => vreg,
+                Arg::Immediate(value) => {
+                    immediate = Some(value);
+                    continue;
+                }
+                Arg::Address(address) => {
+                    memory = Some(self.memory(address));
+                    continue;
+                }
+                Arg::Memory(operand) => {
+                    memory = Some(operand);
+                    continue;
+                }
+                Arg::Cond(test) => {
+                    cond = Some(test);
+                    continue;
+                }
+            };
+            self.out
+                .operands
+                .push(patterns.next().expect("the operation takes that many registers").of(vreg));
+        }
+        if let Some(operand) = memory {
+            // An instruction has one memory operand at most.
+            self.out.operands.items_mut()[start..]
+                .iter_mut()
+                .for_each(|operand| operand.accepts_slot = false);
+            // A tied result may be written by a copy before the address is read.
+            let role = if info.traits.contains(Traits::TIED) { Role::LateUse } else { Role::Use };
+            operand.registers().for_each(|vreg| self.out.operands.push(Operand::pattern(role).of(vreg)));
+        }
+        let (operands, memory) = (self.out.operands.since(start), memory.map(|operand| operand.memory));
+        self.out.insts.push(MInst { op, width, cond, operands, memory, immediate });
+    }
+
+    pub(super) fn emit_bare(&mut self, op: MOp) {
+        self.emit(op, Width::W64, &[]);
+    }
+}

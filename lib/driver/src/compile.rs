@@ -1,0 +1,106 @@
+//! From a verified module to an object file or assembly.
+
+use crate::{OptLevel, runtime};
+use std::collections::BTreeSet;
+use std::io;
+use std::num::NonZeroUsize;
+use xlower_codegen::{Output, Stage};
+use xlower_ir::Module;
+use xlower_object::{Image, Platform};
+
+xlower_ir::keyword_enum! {
+    /// A machine, running Linux.
+    Target {
+        X86_64 "x86-64",
+    }
+}
+
+impl Target {
+    fn tables(self) -> (&'static xlower_codegen::Target, &'static Platform) {
+        match self {
+            Target::X86_64 => (&xlower_x64::TARGET, &xlower_x64::PLATFORM),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CompileOptions {
+    pub target: Target,
+    pub opt_level: OptLevel,
+    /// The most threads to use. The output does not depend on it.
+    pub threads: NonZeroUsize,
+    /// Prove each register allocation right, and panic if one is not.
+    pub check_allocation: bool,
+    /// The stages after which to add each function to [`Compiled::listing`].
+    pub print_after: Vec<Stage>,
+    /// Fill in [`Compiled::unused_rules`].
+    pub find_unused_rules: bool,
+}
+
+impl Default for CompileOptions {
+    fn default() -> CompileOptions {
+        CompileOptions {
+            target: Target::X86_64,
+            opt_level: OptLevel::O1,
+            threads: NonZeroUsize::MIN,
+            check_allocation: false,
+            print_after: Vec::new(),
+            find_unused_rules: false,
+        }
+    }
+}
+
+/// A module's machine code and data, with the part of the runtime that it needs.
+pub struct Compiled {
+    target: Target,
+    module: Module,
+    output: Output,
+    runtime: Option<runtime::Part>,
+}
+
+/// Lowers and compiles a verified module of any level.
+pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
+    crate::lower(&mut module, options.opt_level);
+    let codegen = xlower_codegen::Options {
+        target: options.target.tables().0,
+        optimize: options.opt_level > OptLevel::O0,
+        threads: options.threads,
+        check_allocation: options.check_allocation,
+        print_after: &options.print_after,
+        print_ir: xlower_syntax::print_body,
+        find_unused_rules: options.find_unused_rules,
+    };
+    let output = xlower_codegen::compile(&mut module, codegen);
+    let runtime = runtime::Part::needed_by(&mut module, &output.functions, codegen);
+    Compiled { target: options.target, module, output, runtime }
+}
+
+impl Compiled {
+    /// Writes a position-independent ELF object.
+    pub fn write_object(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        xlower_object::write_elf(&self.image(), self.target.tables().1, out)
+    }
+
+    /// Writes the same as text for the GNU assembler.
+    pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        xlower_object::write_assembly(&self.image(), self.target.tables().1, out)
+    }
+
+    pub fn listing(&self) -> &str {
+        &self.output.listing
+    }
+
+    /// The selection rules that this module had no use for.
+    pub fn unused_rules(&self) -> &BTreeSet<&'static str> {
+        &self.output.unused_rules
+    }
+
+    fn image(&self) -> Image<'_> {
+        let mut image = Image::default();
+        image.add(&self.module, &self.output.functions, |_| true);
+        if let Some(part) = &self.runtime {
+            image.add(&part.module, &part.functions, |symbol| part.symbols.contains(&symbol));
+        }
+        image
+    }
+}

@@ -1,0 +1,123 @@
+//! Compiles as much of the runtime as a module's code refers to.
+
+use std::collections::BTreeSet;
+use xlower_codegen::Options;
+use xlower_ir::{Attr, Body, Level, Module, Opcode, Symbol};
+use xlower_machine::{CompiledFunction, Reference};
+use xlower_runtime::{Helper, Helpers};
+
+pub struct Part {
+    pub module: Module,
+    pub functions: Vec<(Symbol, CompiledFunction)>,
+    pub symbols: BTreeSet<Symbol>,
+}
+
+impl Part {
+    /// `None` if the code needs nothing. Otherwise this renames any local symbol of `user` that would clash.
+    pub fn needed_by(
+        user: &mut Module,
+        code: &[(Symbol, CompiledFunction)],
+        options: Options,
+    ) -> Option<Part> {
+        let referred = code.iter().flat_map(|(_, function)| &function.relocations).filter_map(|relocation| {
+            match relocation.target {
+                Reference::Symbol(symbol) => Some(user.symbol(symbol)),
+                _ => None,
+            }
+        });
+        let missing = referred
+            .filter(|symbol| !symbol.is_defined() && symbol.name().starts_with(xlower_runtime::PREFIX));
+        let wanted: BTreeSet<&str> = missing.map(|symbol| symbol.name()).collect();
+        if wanted.is_empty() {
+            return None;
+        }
+
+        let mut module =
+            xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).expect("the runtime parses");
+        let helpers = Helpers::declare(&mut module);
+        let symbols =
+            reachable(&module, &helpers, wanted.iter().filter_map(|name| module.lookup(name)).collect());
+        for symbol in module.symbols().map(|(symbol, _)| symbol).collect::<Vec<_>>() {
+            let data = module.symbol_mut(symbol);
+            if symbols.contains(&symbol) {
+                user.import(data.name(), data.kind);
+            } else {
+                data.body = Body::External;
+            }
+        }
+        let options = Options { optimize: true, print_after: &[], find_unused_rules: false, ..options };
+        let mut functions = xlower_codegen::compile(&mut module, options).functions;
+        let enter = helpers.symbol(Helper::Enter);
+        if symbols.contains(&enter) {
+            functions.push((enter, (options.target.new_encoder)().enter_stub()));
+        }
+        Some(Part { module, functions, symbols })
+    }
+}
+
+/// The symbols that these lead to. The runtime's data holds no addresses of symbols.
+fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BTreeSet<Symbol> {
+    let mut reached = BTreeSet::new();
+    while let Some(symbol) = pending.pop() {
+        let (true, Some(function)) = (reached.insert(symbol), module.symbol(symbol).function()) else {
+            continue;
+        };
+        for data in function.blocks().flat_map(|block| function.insts(block)).map(|inst| function.data(inst))
+        {
+            match data.attr {
+                Attr::Symbol(symbol) => pending.push(symbol),
+                _ if data.opcode == Opcode::Trap => pending.push(helpers.symbol(Helper::Trap)),
+                _ => {}
+            }
+        }
+    }
+    reached
+}
+
+#[cfg(test)]
+mod tests {
+    use xlower_ir::{Level, Literal, Signature, TrapCause};
+    use xlower_runtime::context;
+
+    fn runtime() -> xlower_ir::Module {
+        xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).unwrap()
+    }
+
+    #[test]
+    fn the_runtime_verifies() {
+        assert_eq!(crate::verify(&runtime()), []);
+    }
+
+    #[test]
+    fn generated_code_agrees_with_the_context() {
+        let module = runtime();
+        let (_, declared) =
+            module.layouts.structs().find(|(_, declared)| declared.name == "context").unwrap();
+        let field = |name: &str| declared.fields.iter().find(|field| field.name == name).unwrap();
+        let known = [
+            ("stack_limit", context::STACK_LIMIT),
+            ("idle_stack", context::IDLE_STACK),
+            ("heap_pointer", context::HEAP_POINTER),
+            ("buffer", context::BUFFER),
+        ];
+        for (name, offset) in known {
+            assert_eq!(field(name).offset, offset as u64, "{name}");
+        }
+        assert_eq!(module.layouts.size(field("buffer").layout), 8 * Signature::MAX_CBX_VALUES as u64);
+    }
+
+    #[test]
+    fn each_trap_cause_has_its_message() {
+        let module = runtime();
+        let xlower_ir::Body::Data(table) = &module.symbol(module.lookup("xlower.causes").unwrap()).body
+        else {
+            panic!()
+        };
+        let Literal::Array(messages) = &table.init else { panic!() };
+        assert_eq!(messages.len(), TrapCause::ALL.len());
+        for (cause, message) in TrapCause::ALL.iter().zip(messages) {
+            let Literal::Pointer(text) = message else { panic!() };
+            assert_eq!(text.init, Literal::Bytes(format!("trap: {}\n\0", cause.message()).into()));
+        }
+    }
+}

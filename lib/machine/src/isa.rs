@@ -1,0 +1,51 @@
+//! What shared code knows about a target's instructions and registers.
+
+use crate::{Cond, MOp, Operand, Reg, RegSet};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Traits: u16 {
+        /// The hardware overwrites the first source, so the result is best in its register.
+        const TIED = 1;
+        /// The second source serves as well as the first for that.
+        const COMMUTES = 2;
+        const READS_FLAGS = 4;
+        const WRITES_FLAGS = 8;
+        /// Calls a function, so it needs an aligned stack.
+        const CALL = 16;
+        /// Ends a block by taking its only edge. Layout decides whether that takes any code.
+        const JUMP = 32;
+        /// Ends a block by taking its first edge if the condition holds, else its second.
+        const BRANCH = 64;
+        /// Leaves the function, so the frame is taken down first.
+        const LEAVES = 128;
+        /// Ends a block by jumping to an address that the program itself worked out.
+        const INDIRECT = 256;
+    }
+}
+
+/// One row of a target's table of operations.
+#[derive(Debug)]
+pub struct MOpInfo {
+    pub name: &'static str,
+    /// The register operands. An immediate or an address may take the place of the last ones.
+    pub operands: &'static [Operand],
+    /// The registers that it destroys.
+    pub clobbers: RegSet,
+    pub traits: Traits,
+}
+
+pub struct Isa {
+    pub ops: &'static [MOpInfo],
+    pub register_name: fn(Reg) -> &'static str,
+    pub cond_name: fn(Cond) -> &'static str,
+    /// Whether a word with these bits can be stored without first going through a register.
+    pub stores_directly: fn(i64) -> bool,
+}
+
+impl Isa {
+    #[inline]
+    pub fn info(&self, op: MOp) -> &'static MOpInfo {
+        &self.ops[op.0 as usize]
+    }
+}

@@ -1,0 +1,23 @@
+//! The code generator's own representations, which serve every target: machine instructions over
+//! virtual registers, what the allocator adds to them, and the finished code.
+
+mod allocation;
+mod compiled;
+mod function;
+mod inst;
+mod isa;
+mod print;
+mod register;
+
+pub use allocation::{Allocation, Location, Move};
+pub use compiled::{
+    CompiledFunction, JumpTable, Line, Literal, Mention, Reference, Relocation, RelocationKind, Unwind,
+};
+pub use function::{
+    Constant, EdgeId, Loop, LoopId, MBlock, MBlockData, MEdge, MachineFunction, STACK_ALIGN, SlotData,
+    SlotId, TableId, VReg, VRegData,
+};
+pub use inst::{Base, Cond, MInst, MOp, Memory, Operand, Role, Width};
+pub use isa::{Isa, MOpInfo, Traits};
+pub use print::Listing;
+pub use register::{Class, Reg, RegSet};

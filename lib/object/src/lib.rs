@@ -1,0 +1,35 @@
+//! Compiled code and data, gathered into an [`Image`] and written as an ELF object or as assembly.
+
+mod assembly;
+mod data;
+mod elf;
+mod image;
+mod unwind;
+
+pub use assembly::write_assembly;
+pub use elf::write_elf;
+pub use image::Image;
+pub use object::{Architecture, elf as elf_constants};
+
+use object::elf::RelocationType;
+use xlower_machine::{CompiledFunction, Line, Mention, RelocationKind};
+
+/// What the writers need to know about a target.
+pub struct Platform {
+    pub architecture: Architecture,
+    pub code_relocation: fn(RelocationKind) -> RelocationType,
+    pub absolute_64: RelocationType,
+    pub relative_32: RelocationType,
+    pub relative_64: RelocationType,
+    /// A byte that traps, for the gaps between functions.
+    pub filler: u8,
+    /// The DWARF numbers of the stack pointer and the return address.
+    pub stack_pointer: u16,
+    pub return_address: u16,
+    /// The bytes that a call pushes.
+    pub return_address_size: u8,
+    pub disassemble: Disassemble,
+}
+
+/// Gives each instruction's text, asking for the spelling of whatever it mentions.
+pub type Disassemble = fn(&CompiledFunction, &mut dyn FnMut(Mention) -> String) -> Vec<Line>;

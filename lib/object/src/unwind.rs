@@ -1,0 +1,82 @@
+//! The `.eh_frame` section, with which debuggers and exceptions walk the stack.
+
+use crate::Platform;
+use gimli::write::{
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, Expression,
+    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
+};
+use gimli::{LittleEndian, Register};
+use xlower_machine::{CompiledFunction, Unwind};
+
+struct Recorder {
+    bytes: EndianVec<LittleEndian>,
+    starts: Vec<(u64, usize)>,
+}
+
+impl RelocateWriter for Recorder {
+    type Writer = EndianVec<LittleEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: Relocation) {
+        if let RelocationTarget::Symbol(function) = relocation.target {
+            self.starts.push((relocation.offset as u64, function));
+        }
+    }
+}
+
+/// The section, and each 32-bit field in it that holds the distance to a function, with that function's index.
+pub fn eh_frame<'a>(
+    platform: &Platform,
+    functions: impl Iterator<Item = &'a CompiledFunction>,
+) -> (Vec<u8>, Vec<(u64, usize)>) {
+    let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version: 1, address_size: 8 };
+    let mut common = CommonInformationEntry::new(encoding, 1, -8, Register(platform.return_address));
+    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    let pushed = i32::from(platform.return_address_size);
+    common.add_instruction(CallFrameInstruction::Cfa(Register(platform.stack_pointer), pushed));
+    common.add_instruction(CallFrameInstruction::Offset(Register(platform.return_address), -pushed));
+    let mut table = FrameTable::default();
+    let common = table.add_cie(common);
+    for (symbol, function) in functions.enumerate() {
+        let mut entry =
+            FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, function.code.len() as u32);
+        let mut base = Some(platform.stack_pointer);
+        for &(offset, step) in &function.unwind {
+            entry.add_instruction(offset, instruction(step, &mut base));
+        }
+        table.add_fde(common, entry);
+    }
+    let mut section = EhFrame(Recorder { bytes: EndianVec::new(LittleEndian), starts: Vec::new() });
+    table.write_eh_frame(&mut section).expect("the unwind steps are well formed");
+    (section.0.bytes.into_vec(), section.0.starts)
+}
+
+/// `base` is the register that the frame's address is an offset from, if it is.
+fn instruction(step: Unwind, base: &mut Option<u16>) -> CallFrameInstruction {
+    match step {
+        Unwind::Frame { register, offset } if base.replace(register) == Some(register) => {
+            CallFrameInstruction::CfaOffset(offset as i32)
+        }
+        Unwind::Frame { register, offset } => CallFrameInstruction::Cfa(Register(register), offset as i32),
+        Unwind::FrameThrough { register, slot, offset } => {
+            *base = None;
+            CallFrameInstruction::CfaExpression(Expression::raw(through(register, slot, offset).to_vec()))
+        }
+        Unwind::Saved { register, depth } => {
+            CallFrameInstruction::Offset(Register(register), -(depth as i32))
+        }
+        Unwind::Restored { register } => CallFrameInstruction::Restore(Register(register)),
+    }
+}
+
+/// The DWARF expression of [`Unwind::FrameThrough`]. Its numbers are small enough to take a byte each.
+pub fn through(register: u16, slot: u8, offset: u8) -> [u8; 5] {
+    [gimli::DW_OP_breg0.0 + register as u8, slot, gimli::DW_OP_deref.0, gimli::DW_OP_plus_uconst.0, offset]
+}

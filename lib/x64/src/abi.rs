@@ -1,0 +1,99 @@
+//! The two calling conventions.
+
+use crate::registers::*;
+use xlower_codegen::{Abi, Expander, Outcome, Piece, Pieces};
+use xlower_ir::{Address, Inst, IntCond, Layout, LayoutId, Layouts, Opcode, Type};
+use xlower_machine::{Class, Reg, RegSet, Width};
+
+/// Both of Cbx's reserved registers are ones that C preserves.
+pub const CONTEXT: Reg = R14;
+pub const HEAP_POINTER: Reg = R15;
+/// No convention passes anything else in it, so a prologue may also use it as scratch.
+pub const CALLEE: Reg = R11;
+
+pub const C: Abi = Abi {
+    args: [&[RDI, RSI, RDX, RCX, R8, R9], XMM.split_at(8).0],
+    results: [&[RAX, RDX], XMM.split_at(2).0],
+    allocatable: ALL,
+    callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
+};
+
+/// `rbp` carries nothing, so that a C caller can keep its frame pointer there.
+const CBX_VALUES: [&[Reg]; 2] = [&[RAX, RDI, RSI, RDX, RCX, R8, R9, R10, RBX, R12, R13], &XMM];
+
+pub const CBX: Abi = Abi {
+    args: CBX_VALUES,
+    results: CBX_VALUES,
+    allocatable: ALL.without(CONTEXT).without(HEAP_POINTER),
+    callee_saved: RegSet::EMPTY,
+};
+
+/// Classifies each eight bytes of a struct, as section 3.2.3 of the System V ABI does.
+pub fn classify(layouts: &Layouts, layout: LayoutId) -> Option<Pieces> {
+    let size = layouts.size(layout);
+    if size > 16 {
+        return None;
+    }
+    let mut classes = [None; 2];
+    // Unions of unions would otherwise be walked exponentially often.
+    let mut seen = rustc_hash::FxHashSet::default();
+    let mut pending = vec![(layout, 0)];
+    while let Some((layout, offset)) = pending.pop() {
+        if layouts.size(layout) == 0 || !seen.insert((layout, offset)) {
+            continue;
+        }
+        match layouts.get(layout) {
+            Layout::Scalar(ty) if offset % u64::from(ty.bytes()) != 0 => return None,
+            Layout::Scalar(ty) => {
+                let class = &mut classes[offset as usize / 8];
+                *class = class.filter(|&class| class == Class::Int).or(Some(Class::of(*ty)));
+            }
+            &Layout::Array { element, count } => {
+                pending.extend((0..count).map(|index| (element, offset + index * layouts.size(element))));
+            }
+            Layout::Struct(declared) => {
+                pending.extend(declared.fields.iter().map(|field| (field.layout, offset + field.offset)))
+            }
+        }
+    }
+    let piece = |(class, offset): (Option<Class>, u32)| {
+        let class = class?;
+        let width = Width::within((size as u32 - offset).next_power_of_two().min(8));
+        Some(Piece { class, width, offset })
+    };
+    Some(classes.into_iter().zip([0, 8]).filter_map(piece).collect())
+}
+
+/// The fields of a `va_list`.
+pub mod va_list {
+    /// The `i32` offset of the next argument of each class in the save area.
+    pub const NEXT: [i32; 2] = [0, 4];
+    pub const STACK: i32 = 8;
+    pub const SAVE_AREA: i32 = 16;
+    /// Where each class's registers start in the save area, and how far apart they are.
+    pub const START: [i64; 3] = [0, 48, 176];
+    pub const STRIDE: [i64; 2] = [8, 16];
+}
+
+/// Takes the next argument from the save area if it has one left, else from the stack.
+pub fn va_arg(e: &mut Expander, inst: Inst) -> Outcome {
+    let (ty, [list]) = (e.data(inst).ty, e.args(inst));
+    let (class, build) = (Class::of(ty) as usize, &mut e.build);
+    let field = |offset| Address::new(list, offset);
+    let next = build.load(Type::I32, field(va_list::NEXT[class]));
+    let (stack, save_area) =
+        (build.load(Type::Ptr, field(va_list::STACK)), build.load(Type::Ptr, field(va_list::SAVE_AREA)));
+    let is_saved = build.icmp_with(IntCond::Ult, next, va_list::START[class + 1] as u64);
+    let index = build.convert(Opcode::ZExt, next, Type::I64);
+    let saved = build.offset(Address { base: save_area, index: Some((index, 1)), offset: 0 });
+    let source = build.select(is_saved, saved, stack);
+    let (after_saved, after_stack) = (
+        build.binary_with(Opcode::Add, next, va_list::STRIDE[class] as u64),
+        build.offset(Address::new(stack, 8)),
+    );
+    let (next, stack) =
+        (build.select(is_saved, after_saved, next), build.select(is_saved, stack, after_stack));
+    build.store(field(va_list::NEXT[class]), next);
+    build.store(field(va_list::STACK), stack);
+    build.load(ty, Address::new(source, 0)).into()
+}

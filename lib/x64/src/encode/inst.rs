@@ -1,0 +1,309 @@
+//! Expands each machine operation into instructions, by its form.
+
+use super::{Run, reg, whole, with_immediate};
+use crate::assembler::{Arg, Mem, conditional};
+use crate::ops::{Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
+use crate::registers::{self, RDX, RSP};
+use iced_x86::{Code, OpKind, Register};
+use xlower_ir::Symbol;
+use xlower_machine::Width::{self, *};
+use xlower_machine::{Base, Class, MInst, Operand, Reference, Reg, RelocationKind, Traits};
+use xlower_runtime::Helper;
+
+const LOCK: u8 = 0xf0;
+
+/// An instruction with its registers.
+#[derive(Clone, Copy)]
+struct Parts<'a> {
+    op: Op,
+    width: Width,
+    inst: &'a MInst,
+    operands: &'a [Operand],
+}
+
+impl Parts<'_> {
+    #[inline]
+    fn reg(self, index: usize) -> Reg {
+        self.operands[index].reg.expect("the operand is in a register")
+    }
+
+    /// The register of operand `index`, unless a slot, an address or an immediate takes its place.
+    #[inline]
+    fn reg_if_any(self, index: usize) -> Option<Reg> {
+        self.operands.get(index).filter(|_| self.inst.memory.is_none())?.reg
+    }
+
+    #[inline]
+    fn sized(self, index: usize) -> Arg {
+        reg(self.reg(index), self.width)
+    }
+
+    #[inline]
+    fn pick(self, dword: Code, qword: Code) -> Code {
+        if self.width == W32 { dword } else { qword }
+    }
+
+    fn symbol(self) -> Option<Symbol> {
+        let Base::Symbol(symbol) = self.inst.memory?.base else { return None };
+        Some(symbol)
+    }
+}
+
+impl Run<'_> {
+    /// The instruction's address if it has one, else the register or slot of operand `index`.
+    #[inline]
+    fn rm(&self, parts: Parts, index: usize) -> Arg {
+        if let Some(memory) = parts.inst.memory {
+            return Arg::Mem(self.memory(memory, parts.operands));
+        }
+        match parts.operands[index] {
+            Operand { reg: Some(held), .. } => reg(held, parts.width),
+            Operand { vreg, .. } => Arg::Mem(self.slot(self.code.allocation.spill_slot(vreg), 0)),
+        }
+    }
+
+    /// Puts a source in the result's register, and returns the other one, and whether they were swapped.
+    #[inline]
+    fn tie(&mut self, parts: Parts) -> (Arg, bool) {
+        if parts.reg_if_any(2) == Some(parts.reg(0)) && parts.op.traits().contains(Traits::COMMUTES) {
+            return (parts.sized(1), true);
+        }
+        self.copy(parts.reg(0), parts.reg(1), parts.width);
+        (self.rm(parts, 2), false)
+    }
+
+    pub(super) fn inst(&mut self, inst: &MInst) {
+        let (op, width) = (Op::of(inst.op), inst.width);
+        let parts = Parts { op, width, inst, operands: &self.code.function.operands[inst.operands] };
+        let zero_flag = self.zero_flag.take();
+        match op.form() {
+            Form::Binary(alu) => self.binary(parts, alu),
+            Form::Update(alu) => self.update(parts, alu),
+            Form::Compare(alu) => self.compare(parts, alu, zero_flag),
+            Form::Shift(shift) => self.shift(parts, shift),
+            Form::From(codes) => self.asm.emit(codes[width as usize], [parts.sized(0), self.rm(parts, 1)]),
+            Form::Unary(codes) => {
+                self.copy(parts.reg(0), parts.reg(1), width);
+                self.asm.emit(codes[width as usize], [parts.sized(0)]);
+            }
+            Form::Wide(codes) => {
+                match op {
+                    Op::UDiv => self.clear(RDX),
+                    Op::SDiv => self.asm.emit(parts.pick(Code::Cdq, Code::Cqo), []),
+                    _ => {}
+                }
+                self.asm.emit(codes[width as usize], [self.rm(parts, 3)]);
+            }
+            Form::Float(single, double) => {
+                let operand = match inst.immediate {
+                    Some(bits) => {
+                        self.copy(parts.reg(0), parts.reg(1), width);
+                        self.literal(bits as u64, if single == double { W128 } else { width })
+                    }
+                    None => self.tie(parts).0,
+                };
+                self.asm.emit(parts.pick(single, double), [parts.sized(0), operand]);
+            }
+            Form::Convert(codes, result) => {
+                // These write only part of the register, and would wait for whatever last wrote the rest.
+                if result == W128 && parts.reg_if_any(1) != Some(parts.reg(0)) {
+                    self.clear(parts.reg(0));
+                }
+                self.asm.emit(codes[width as usize], [reg(parts.reg(0), result), self.rm(parts, 1)]);
+            }
+            Form::Exchange(codes) => {
+                self.copy(parts.reg(0), parts.reg(1), width);
+                self.asm.prefix(if op == Op::Swap { &[] } else { &[LOCK] });
+                self.asm.emit(codes[width as usize], [self.rm(parts, 2), parts.sized(0)]);
+            }
+            Form::Special => {
+                self.special(parts);
+                self.zero_flag = zero_flag.filter(|_| op == Op::Store);
+            }
+        }
+    }
+
+    #[inline]
+    fn binary(&mut self, parts: Parts, alu: &Alu) {
+        let (width, result, a) = (parts.width, parts.reg(0), parts.reg(1));
+        let (immediate, b) = (parts.inst.immediate, parts.reg_if_any(2));
+        if parts.op == Op::Add && immediate == Some(0) && width == W64 {
+            return self.copy(result, a, width);
+        }
+        if parts.op == Op::Add && result != a && b != Some(result) && (immediate.is_some() || b.is_some()) {
+            let index = b.map_or(Register::None, |b| registers::part(b, W64));
+            let sum = Mem::Registers {
+                base: registers::part(a, W64),
+                index,
+                scale: 1,
+                offset: immediate.unwrap_or(0) as i32,
+            };
+            return self
+                .asm
+                .emit(parts.pick(Code::Lea_r32_m, Code::Lea_r64_m), [parts.sized(0), Arg::Mem(sum)]);
+        }
+        if let Some(value) = immediate {
+            self.copy(result, a, width);
+            self.asm.alu_imm(alu, width, parts.sized(0), value);
+        } else {
+            let (operand, _) = self.tie(parts);
+            self.asm.emit(alu.reg_rm[width as usize], [parts.sized(0), operand]);
+        }
+        self.zero_flag = (parts.op != Op::Mul).then_some((result, width));
+    }
+
+    #[inline]
+    fn update(&mut self, parts: Parts, alu: &Alu) {
+        let target = self.rm(parts, 0);
+        match parts.inst.immediate {
+            Some(value) => self.asm.alu_imm(alu, parts.width, target, value),
+            None => self.asm.emit(alu.rm_reg[parts.width as usize], [target, parts.sized(0)]),
+        }
+    }
+
+    #[inline]
+    fn compare(&mut self, parts: Parts, alu: &Alu, zero_flag: Option<(Reg, Width)>) {
+        let width = parts.width;
+        match (parts.op, parts.inst.immediate, parts.reg_if_any(0)) {
+            (Op::CmpImm, Some(0), Some(held)) => {
+                let is_equality = [Some(cond::EQUAL), Some(!cond::EQUAL)].contains(&parts.inst.cond);
+                if !(is_equality && zero_flag == Some((held, width))) {
+                    self.asm.emit(TEST.rm_reg[width as usize], [parts.sized(0); 2]);
+                }
+            }
+            (_, Some(value), _) => self.asm.alu_imm(alu, width, self.rm(parts, 0), value),
+            (Op::Test, ..) => self.asm.emit(alu.rm_reg[width as usize], [self.rm(parts, 1), parts.sized(0)]),
+            _ => self.asm.emit(alu.reg_rm[width as usize], [parts.sized(0), self.rm(parts, 1)]),
+        }
+    }
+
+    fn shift(&mut self, parts: Parts, shift: &Shift) {
+        let (width, result, a) = (parts.width as usize, parts.reg(0), parts.reg(1));
+        if parts.op == Op::Shl && parts.inst.immediate == Some(1) {
+            let whole = registers::part(a, W64);
+            let doubled = Mem::Registers { base: whole, index: whole, scale: 1, offset: 0 };
+            return self
+                .asm
+                .emit(parts.pick(Code::Lea_r32_m, Code::Lea_r64_m), [parts.sized(0), Arg::Mem(doubled)]);
+        }
+        self.copy(result, a, parts.width);
+        let (code, count) = match parts.inst.immediate {
+            None => (shift.by_cl[width], Arg::Reg(Register::CL)),
+            Some(count) => (
+                if count == 1 { shift.by_one } else { shift.by_imm }[width],
+                Arg::Imm(count, OpKind::Immediate8),
+            ),
+        };
+        self.asm.emit(code, [parts.sized(0), count]);
+    }
+
+    #[inline]
+    fn special(&mut self, parts: Parts) {
+        let Parts { op, width, inst, .. } = parts;
+        let test = || inst.cond.expect("the operation has a condition");
+        match op {
+            Op::Params | Op::Jump | Op::Branch => {}
+            Op::Load => self.load(parts.reg(0), self.rm(parts, 1), width),
+            Op::Store if inst.immediate.is_some() => self.update(parts, &MOV),
+            Op::Store => self.store(self.rm(parts, 1), parts.reg(0), width),
+            Op::SignExtendBit => {
+                self.asm.emit(MOVZX[0], [reg(parts.reg(0), W32), self.rm(Parts { width: W8, ..parts }, 1)]);
+                self.asm.emit(parts.pick(Code::Neg_rm32, Code::Neg_rm64), [parts.sized(0)]);
+            }
+            Op::MulImm => {
+                let (code, factor) =
+                    with_immediate(&IMUL, width, inst.immediate.expect("the factor is an immediate"));
+                self.asm.emit(code, [parts.sized(0), self.rm(parts, 1), factor]);
+            }
+            Op::BitTest => self
+                .asm
+                .emit(parts.pick(Code::Bt_rm32_r32, Code::Bt_rm64_r64), [parts.sized(0), parts.sized(1)]),
+            Op::Set => self.asm.emit(conditional(Code::Seto_rm8, 1, test()), [parts.sized(0)]),
+            Op::Cmov => {
+                let (operand, swapped) = self.tie(parts);
+                let family = parts.pick(Code::Cmovo_r32_rm32, Code::Cmovo_r64_rm64);
+                self.asm.emit(
+                    conditional(family, 3, if swapped { !test() } else { test() }),
+                    [parts.sized(0), operand],
+                );
+            }
+            Op::FCmp => {
+                self.asm.emit(
+                    parts.pick(Code::Ucomiss_xmm_xmmm32, Code::Ucomisd_xmm_xmmm64),
+                    [parts.sized(0), self.rm(parts, 1)],
+                );
+            }
+            Op::Reinterpret => {
+                let code = match parts.reg(0).class() {
+                    Class::Int => parts.pick(Code::Movd_rm32_xmm, Code::Movq_rm64_xmm),
+                    Class::Float => parts.pick(Code::Movd_xmm_rm32, Code::Movq_xmm_rm64),
+                };
+                self.asm.emit(code, [parts.sized(0), parts.sized(1)]);
+            }
+            Op::CompareSwap => {
+                let codes = [
+                    Code::Cmpxchg_rm8_r8,
+                    Code::Cmpxchg_rm16_r16,
+                    Code::Cmpxchg_rm32_r32,
+                    Code::Cmpxchg_rm64_r64,
+                ];
+                self.asm.prefix(&[LOCK]);
+                self.asm.emit(codes[width as usize], [self.rm(parts, 3), parts.sized(2)]);
+            }
+            Op::Fence => self.asm.emit(Code::Mfence, []),
+            Op::Prefetch => self.asm.emit(Code::Prefetcht0_m8, [self.rm(parts, 0)]),
+            Op::StackAlloc => self.stack_alloc(
+                parts.reg(0),
+                parts.reg(1),
+                parts.reg(2),
+                inst.immediate.expect("it has an alignment"),
+            ),
+            Op::StackSave => self.copy(parts.reg(0), RSP, W64),
+            Op::StackRestore => self.copy(RSP, parts.reg(0), W64),
+            Op::ThreadLocal => self.thread_local(parts.symbol().expect("it names a symbol")),
+            Op::CallC | Op::CallCbx | Op::EnterCbx => {
+                self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64)
+            }
+            Op::TailCallC | Op::TailCallCbx => {
+                self.epilogue();
+                self.transfer(parts, Code::Jmp_rel32_64, Code::Jmp_rm64);
+            }
+            Op::Return => {
+                self.epilogue();
+                self.asm.emit(Code::Retnq, []);
+            }
+            Op::JumpTable | Op::JumpIndirect => self.asm.emit(Code::Jmp_rm64, [self.rm(parts, 0)]),
+            Op::Unreachable => self.asm.emit(Code::Ud2, []),
+            _ => unreachable!("{op:?} has a form of its own"),
+        }
+    }
+
+    /// Cbx avoids the procedure linkage table, whose lazy binding destroys argument registers.
+    fn transfer(&mut self, parts: Parts, direct: Code, indirect: Code) {
+        let Some(symbol) = parts.symbol() else {
+            return self.asm.emit(indirect, [whole(crate::abi::CALLEE)]);
+        };
+        let target = Reference::Symbol(symbol);
+        if matches!(parts.op, Op::CallCbx | Op::TailCallCbx)
+            && !self.code.unit.module.symbol(symbol).binds_locally()
+        {
+            self.asm
+                .emit(indirect, [Arg::Mem(Mem::Linked { target, kind: RelocationKind::GotCall, addend: 0 })]);
+        } else {
+            self.asm.transfer(direct, target);
+        }
+    }
+
+    /// The general-dynamic sequence, padded exactly as linkers expect so that they can rewrite it.
+    fn thread_local(&mut self, symbol: Symbol) {
+        let argument =
+            Mem::Linked { target: Reference::Symbol(symbol), kind: RelocationKind::ThreadLocal, addend: 0 };
+        self.asm.prefix(&[0x66]);
+        self.asm.emit(Code::Lea_r64_m, [whole(registers::RDI), Arg::Mem(argument)]);
+        self.asm.prefix(&[0x66, 0x66, 0x48]);
+        self.asm.transfer(
+            Code::Call_rel32_64,
+            Reference::Symbol(self.code.unit.helpers.symbol(Helper::ThreadLocal)),
+        );
+    }
+}

@@ -1,0 +1,98 @@
+//! Copies, loads, stores and constants.
+
+use super::{Run, reg, whole};
+use crate::assembler::Arg;
+use crate::ops::{MOV, MOVZX};
+use iced_x86::{Code, OpKind};
+use xlower_machine::{Class, Constant, Location, Memory, Move, Reg, Width};
+
+impl Run<'_> {
+    /// Slots are written whole, so that a zero-extended value can be read back at any width.
+    pub(super) fn emit_move(&mut self, Move { from, to, width }: Move) {
+        let constant = |vreg| self.code.function.constant(vreg).expect("the location is a constant");
+        match (from, to) {
+            (Location::Reg(from), Location::Reg(to)) => self.copy(to, from, width),
+            (Location::Slot(slot), Location::Reg(to)) => self.load(to, Arg::Mem(self.slot(slot, 0)), width),
+            (Location::Constant(vreg), Location::Reg(to)) => self.make(to, constant(vreg), width),
+            (Location::Reg(from), Location::Slot(slot)) => {
+                self.store(Arg::Mem(self.slot(slot, 0)), from, width.max(Width::W64))
+            }
+            (Location::Constant(vreg), Location::Slot(slot)) if let Constant::Bits(bits) = constant(vreg) => {
+                self.asm.alu_imm(&MOV, Width::W64, Arg::Mem(self.slot(slot, 0)), bits as i64);
+            }
+            _ => unreachable!("a move takes one instruction"),
+        }
+        self.zero_flag = self.zero_flag.filter(|&(reflected, _)| to != Location::Reg(reflected));
+    }
+
+    #[inline]
+    pub(super) fn copy(&mut self, to: Reg, from: Reg, width: Width) {
+        if to != from {
+            let width = width.max(Width::W32);
+            let code = if to.class() == Class::Float {
+                Code::Movaps_xmm_xmmm128
+            } else {
+                MOV.reg_rm[width as usize]
+            };
+            self.asm.emit(code, [reg(to, width), reg(from, width)]);
+        }
+    }
+
+    #[inline]
+    pub(super) fn load(&mut self, to: Reg, from: Arg, width: Width) {
+        let code = match (to.class(), width) {
+            (Class::Int, _) => MOVZX[width as usize],
+            (Class::Float, Width::W128) => Code::Movups_xmm_xmmm128,
+            (Class::Float, Width::W64) => Code::Movsd_xmm_xmmm64,
+            (Class::Float, _) => Code::Movss_xmm_xmmm32,
+        };
+        self.asm.emit(code, [reg(to, width.max(Width::W32)), from]);
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self, to: Arg, from: Reg, width: Width) {
+        let code = match (from.class(), width) {
+            (Class::Int, _) => MOV.rm_reg[width as usize],
+            (Class::Float, Width::W128) => Code::Movups_xmmm128_xmm,
+            (Class::Float, Width::W64) => Code::Movsd_xmmm64_xmm,
+            (Class::Float, _) => Code::Movss_xmmm32_xmm,
+        };
+        self.asm.emit(code, [to, reg(from, width)]);
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self, to: Reg) {
+        let code = if to.class() == Class::Float { Code::Xorps_xmm_xmmm128 } else { Code::Xor_rm32_r32 };
+        self.asm.emit(code, [reg(to, Width::W32); 2]);
+        self.zero_flag = self.zero_flag.filter(|_| to.class() == Class::Float);
+    }
+
+    fn make(&mut self, to: Reg, constant: Constant, width: Width) {
+        match constant {
+            Constant::Bits(0) if to.class() == Class::Float || !self.flags_are_live => self.clear(to),
+            Constant::Bits(bits) if to.class() == Class::Float => {
+                let literal = self.literal(bits, width);
+                self.load(to, literal, width);
+            }
+            Constant::Bits(bits) if let Ok(low) = u32::try_from(bits) => {
+                self.asm.emit(
+                    Code::Mov_r32_imm32,
+                    [reg(to, Width::W32), Arg::Imm((low as i32).into(), OpKind::Immediate32)],
+                );
+            }
+            Constant::Bits(bits) if i32::try_from(bits as i64).is_ok() => {
+                self.asm.alu_imm(&MOV, Width::W64, whole(to), bits as i64)
+            }
+            Constant::Bits(bits) => {
+                self.asm.emit(Code::Mov_r64_imm64, [whole(to), Arg::Imm(bits as i64, OpKind::Immediate64)])
+            }
+            Constant::Address(base, offset) => {
+                self.asm
+                    .emit(Code::Lea_r64_m, [whole(to), Arg::Mem(self.memory(Memory::at(base, offset), &[]))]);
+            }
+            Constant::Contents(base, offset) => {
+                self.load(to, Arg::Mem(self.memory(Memory::at(base, offset), &[])), width)
+            }
+        }
+    }
+}

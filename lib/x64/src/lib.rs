@@ -1,0 +1,89 @@
+//! The x86-64 target, for the System V ABI. It assumes nothing newer than SSE2.
+
+mod abi;
+mod assembler;
+mod disassemble;
+mod encode;
+mod ops;
+mod registers;
+mod rules;
+
+use ops::Op;
+use xlower_codegen::{CommonOps, Target, expand};
+use xlower_ir::Opcode::*;
+use xlower_machine::{Isa, RelocationKind};
+use xlower_object::{Architecture, Platform, elf_constants as elf};
+
+pub static TARGET: Target = Target {
+    isa: Isa {
+        ops: &ops::INFO,
+        register_name: registers::name,
+        cond_name: ops::cond::name,
+        stores_directly: rules::is_i32,
+    },
+    ops: CommonOps {
+        load: Op::Load.id(),
+        store: Op::Store.id(),
+        zero_extend: Op::ZeroExtend.id(),
+        sign_extend: Op::SignExtend32.id(),
+        sign_extend_bit: Op::SignExtendBit.id(),
+        address: Op::Lea.id(),
+        and: Op::And.id(),
+        params: Op::Params.id(),
+        jump: Op::Jump.id(),
+        unreachable: Op::Unreachable.id(),
+        call_c: Op::CallC.id(),
+        call_cbx: Op::CallCbx.id(),
+        enter_cbx: Op::EnterCbx.id(),
+        tail_call_c: Op::TailCallC.id(),
+        tail_call_cbx: Op::TailCallCbx.id(),
+        ret: Op::Return.id(),
+    },
+    c: abi::C,
+    cbx: abi::CBX,
+    context: abi::CONTEXT,
+    frame_pointer: registers::RBP,
+    callee: abi::CALLEE,
+    float_count: Some(registers::RAX),
+    classify: abi::classify,
+    return_address_size: 8,
+    largest_scale: 8,
+    expansions: &[
+        (&[SMin, SMax, UMin, UMax], expand::min_max),
+        (&[Abs], expand::abs),
+        (&[Shl, LShr, AShr], expand::shift_count),
+        (&[SMulHigh, UMulHigh, SMulOverflow, UMulOverflow], expand::narrow_multiply),
+        (&[Clz, Ctz], expand::count_zeros),
+        (&[Popcount], expand::popcount),
+        (&[Bswap], expand::short_bswap),
+        (&[Select], expand::float_select),
+        (&[Copysign], expand::copysign),
+        (&[SiToFp, UiToFp], expand::int_to_float),
+        (&[FpToSi, FpToUi], expand::float_to_int),
+        (&[AtomicAnd, AtomicOr, AtomicXor], expand::atomic_loop),
+        (&[VaArg], abi::va_arg),
+    ],
+    rules: &[rules::integer::RULES, rules::float::RULES, rules::memory::RULES, rules::control::RULES],
+    flag_rules: rules::flags::RULES,
+    zero_extends: rules::zero_extends,
+    new_encoder: || Box::<encode::Encoder>::default(),
+};
+
+pub static PLATFORM: Platform = Platform {
+    architecture: Architecture::X86_64,
+    code_relocation: |kind| match kind {
+        RelocationKind::Direct => elf::R_X86_64_PC32,
+        RelocationKind::Call => elf::R_X86_64_PLT32,
+        RelocationKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,
+        RelocationKind::GotCall => elf::R_X86_64_GOTPCRELX,
+        RelocationKind::ThreadLocal => elf::R_X86_64_TLSGD,
+    },
+    absolute_64: elf::R_X86_64_64,
+    relative_32: elf::R_X86_64_PC32,
+    relative_64: elf::R_X86_64_PC64,
+    filler: 0xcc,
+    stack_pointer: 7,
+    return_address: 16,
+    return_address_size: 8,
+    disassemble: disassemble::disassemble,
+};

@@ -1,0 +1,43 @@
+//! The selection rules. A rule's cost is its instructions plus its memory accesses.
+//!
+//! A value narrower than its register has garbage above it, so most narrow arithmetic is done at 32
+//! bits, and only what reads upward (comparisons, right shifts, extensions) uses the true width.
+
+pub mod control;
+pub mod flags;
+pub mod float;
+pub mod integer;
+pub mod memory;
+
+use xlower_ir::{Function, Inst, InstData, Opcode, Type};
+use xlower_machine::Width;
+
+#[inline]
+pub fn is_i32(value: i64) -> bool {
+    i32::try_from(value).is_ok()
+}
+
+/// The instruction's true width.
+#[inline]
+fn exact(data: InstData) -> Width {
+    Width::of(data.ty)
+}
+
+/// The width to work at when garbage above the result does no harm.
+#[inline]
+fn wide(data: InstData) -> Width {
+    exact(data).max(Width::W32)
+}
+
+/// Writing 32 bits of a register clears the rest.
+pub fn zero_extends(function: &Function, inst: Inst) -> bool {
+    use Opcode::*;
+    let data = function.data(inst);
+    match data.opcode {
+        Load | ZExt => true,
+        And if function.signed(function.args(inst)[1]).is_some_and(|mask| mask >= 0) => true,
+        Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | Rotl | Rotr | UDiv | SDiv | URem | SRem
+        | Select | SExt | Bswap => data.ty == Type::I32,
+        _ => false,
+    }
+}
