@@ -16,18 +16,20 @@ const PHRASES: &[(&str, &[&str])] = &[
         &["zero", "string", "pointer", "@name", "block_address", "[", "{", "$name", "constant", "float"],
     ),
     ("a type", &["$name", "type", "[", "passing"]),
-    ("an operand", &["constant", "%name", "float", "type"]),
+    ("a type", &["type"]),
+    ("an operand", &["constant", "%name", "float"]),
     ("an integer", &["integer"]),
-    ("a type", &["type", "word"]),
     ("a value name", &["%name"]),
     ("a block name", &["^name"]),
     ("a symbol name", &["@name", "block_address"]),
     ("a string", &["string"]),
-    ("a name", &["word"]),
     ("a function body", &["body"]),
 ];
 
 const INTEGER_STARTS: &[&str] = &["integer", "-", "size_of", "align_of", "offset_of"];
+
+/// What is never the missing piece.
+const OPTIONAL: &[&str] = &["word", "at", "likelihood", "function flag"];
 
 /// Beyond this many choices, a list stops helping.
 const MAX_CHOICES: usize = 4;
@@ -86,6 +88,9 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
 
 fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<String> {
     let mut terminals: Vec<&str> = terminals.iter().map(String::as_str).collect();
+    if terminals == ["word"] {
+        return Some("`bir` or `lir`".to_owned());
+    }
     if terminals.contains(&"fun") {
         // Only a field's name can be both.
         let is_field = terminals.contains(&"to");
@@ -99,7 +104,7 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
         None => "newline",
     };
     let may_close = terminals.contains(&closer);
-    terminals.retain(|terminal| ![")", "]", "}", "newline", "at", "likelihood"].contains(terminal));
+    terminals.retain(|terminal| ![")", "]", "}", "newline"].contains(terminal) && !OPTIONAL.contains(terminal));
 
     let mut choices = Vec::new();
     for (phrase, members) in PHRASES {
@@ -112,8 +117,10 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
             choices.push((*phrase).to_owned());
         }
     }
-    choices
-        .extend(terminals.iter().filter(|&&terminal| terminal != "function flag").map(|t| format!("`{t}`")));
+    if terminals.len() >= MAX_CHOICES && may_close && terminals.contains(&",") {
+        terminals = vec![","];
+    }
+    choices.extend(terminals.iter().map(|terminal| format!("`{terminal}`")));
     if may_close {
         choices.push(if bracket.is_some() {
             format!("`{closer}`")
