@@ -7,20 +7,20 @@
 ; CHECK-NEXT: ^1:
 ; CHECK-NEXT:   jump ^"the middle"
 ; CHECK-NEXT: ^last:
-; CHECK-NEXT:   %r = add i32 %2, %1
+; CHECK-NEXT:   %r = add i32 %2, %400000000
 ; CHECK-NEXT:   return %r
 ; CHECK-NEXT: ^"the middle":
 ; CHECK-NEXT:   %2 = mul i32 %0, 3
-; CHECK-NEXT:   %1 = sub i32 %2, 1
+; CHECK-NEXT:   %400000000 = sub i32 %2, 1
 ; CHECK-NEXT:   jump ^last
 define i32 @any_order(i32) {
   br label %"the middle"
 last:
-  %r = add i32 %2, %4000000000
+  %r = add i32 %2, %400000000
   ret i32 %r
 "the middle":
   mul i32 %0, 3
-  %4000000000 = sub i32 %2, 1
+  %400000000 = sub i32 %2, 1
   br label %last
 }
 

@@ -1,4 +1,4 @@
-; RUN: xopt %s | xopt | FileCheck %s
+; RUN: xopt %s | xopt - | FileCheck %s
 
 target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 target triple = "x86_64-unknown-linux-gnu"
@@ -56,7 +56,7 @@ define available_externally void @inlinable() {
 ; CHECK-NEXT: extern const @copy
 ; CHECK-NEXT: thread_local data @own section ".tdata.own" = f32 nan(0x200000)
 ; CHECK-NEXT: export data @"two words" = $later { f1: 16777215, f2: @__unnamed_0 + 2 }
-; CHECK-NEXT: export data @packed = $anon { f0: 1, f1: { f0: [-2, -1] } }
+; CHECK-NEXT: export data @packed align 16 = $anon { f0: 1, f1: { f0: [-2, -1] } }
 ; CHECK-NEXT: export data @lanes = $v3.i16 { f0: [1, 2] }
 ; CHECK-NEXT: export data @room = $anon.{{[0-9]+}} zero
 ; CHECK-NEXT: export data @fixed = [2 x ptr] [4294967295]

@@ -236,6 +236,11 @@ attributes #0 = { nounwind naked }
 
 ; -----
 
+; expected-error @below {{the attribute `noredzone` is not supported}}
+declare void @f() noredzone
+
+; -----
+
 ; expected-error @below {{the attribute `split-stack` is not supported}}
 attributes #0 = { "split-stack" }
 

@@ -2,7 +2,7 @@
 
 use crate::token::Token;
 use crate::{Result, fail, refuse};
-use logos::Lexer;
+use logos::Logos;
 use memchr::{memchr, memchr_iter, memchr3};
 use std::fmt;
 use xlower_ir::Loc;
@@ -20,7 +20,10 @@ impl<'t> Ident<'t> {
     fn new(spelling: &'t str) -> Ident<'t> {
         match spelling.as_bytes() {
             [b'"', .., b'"'] => Ident::Text(&spelling[1..spelling.len() - 1]),
-            [b'0'..=b'9', ..] => spelling.parse().map_or(Ident::Text(spelling), Ident::Number),
+            // Nine digits always fit. A longer number is only a name.
+            digits if digits.len() <= 9 && digits.iter().all(u8::is_ascii_digit) => {
+                Ident::Number(digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
+            }
             _ => Ident::Text(spelling),
         }
     }
@@ -37,43 +40,43 @@ impl fmt::Display for Ident<'_> {
 
 pub struct Cursor<'t> {
     text: &'t str,
-    lexer: Lexer<'t, Token>,
     pub token: Token,
     /// The text of `token`.
     pub spelling: &'t str,
+    /// What follows it.
+    rest: &'t str,
 }
 
 impl<'t> Cursor<'t> {
     pub fn new(text: &'t str) -> Cursor<'t> {
-        let mut cursor = Cursor { text, lexer: Lexer::new(text.as_bytes()), token: Token::End, spelling: "" };
-        let byte_order_mark = text.len() - text.trim_start_matches('\u{feff}').len();
-        cursor.seek(Loc(byte_order_mark as u32));
+        let rest = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let mut cursor = Cursor { text, token: Token::End, spelling: "", rest };
+        cursor.advance();
         cursor
     }
 
     #[inline]
     pub fn loc(&self) -> Loc {
-        Loc(self.lexer.span().start as u32)
+        Loc((self.text.len() - self.rest.len() - self.spelling.len()) as u32)
     }
 
     pub fn seek(&mut self, loc: Loc) {
-        self.lexer = Lexer::new(self.text.as_bytes());
-        self.lexer.bump(loc.0 as usize);
+        self.rest = &self.text[loc.0 as usize..];
         self.advance();
     }
 
     pub fn advance(&mut self) {
-        self.lexer.bump(blank_length(self.lexer.remainder()));
-        self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
+        let rest = skip_blanks(self.rest);
+        let mut lexer = Token::lexer(rest.as_bytes());
+        self.token = lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
         // Only an invalid token can end inside a character.
-        self.spelling = self.text.get(self.lexer.span()).unwrap_or_default();
+        (self.spelling, self.rest) = rest.split_at_checked(lexer.span().end).unwrap_or(("", rest));
     }
 
     /// Whether the token after this one starts with `byte`.
     #[inline]
     pub fn is_followed_by(&self, byte: u8) -> bool {
-        let rest = self.lexer.remainder();
-        rest.get(blank_length(rest)) == Some(&byte)
+        skip_blanks(self.rest).as_bytes().first() == Some(&byte)
     }
 
     #[inline]
@@ -166,16 +169,19 @@ impl<'t> Cursor<'t> {
     /// Takes `addrspace(0)` if it is there.
     #[inline]
     pub fn address_space(&mut self) -> Result<()> {
+        if self.spelling == "addrspace" { self.default_address_space() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn default_address_space(&mut self) -> Result<()> {
         let loc = self.loc();
-        if self.eat_word("addrspace") {
-            self.expect(Token::OpenParen)?;
-            if self.spelling != "0" {
-                return refuse(loc, format_args!("`addrspace({})`", self.spelling));
-            }
-            self.advance();
-            self.expect(Token::CloseParen)?;
+        self.advance();
+        self.expect(Token::OpenParen)?;
+        if self.spelling != "0" {
+            return refuse(loc, format_args!("`addrspace({})`", self.spelling));
         }
-        Ok(())
+        self.advance();
+        self.expect(Token::CloseParen).map(drop)
     }
 
     /// Skips one token, or the whole group if the token opens one.
@@ -190,10 +196,10 @@ impl<'t> Cursor<'t> {
                 return Ok(());
             }
         };
-        let Some(length) = group_length(self.lexer.remainder(), open, close) else {
+        let Some(length) = group_length(self.rest.as_bytes(), open, close) else {
             return fail(self.loc(), format_args!("this {} is never closed", self.token.description()));
         };
-        self.lexer.bump(length);
+        self.rest = &self.rest[length..];
         self.advance();
         Ok(())
     }
@@ -210,18 +216,22 @@ impl<'t> Cursor<'t> {
     }
 }
 
-/// How many bytes of white space and comments `rest` starts with.
+/// `text` without the white space and comments that it starts with.
 #[inline]
-fn blank_length(rest: &[u8]) -> usize {
-    // Between most tokens there is one space or none, which takes no branch to tell apart.
-    let mut at = usize::from(rest.first() == Some(&b' '));
-    loop {
-        match rest.get(at) {
-            Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
-            Some(b';') => at += memchr(b'\n', &rest[at..]).unwrap_or(rest.len() - at),
-            _ => return at,
+fn skip_blanks(text: &str) -> &str {
+    #[inline(never)]
+    fn skip_many(mut text: &str) -> &str {
+        loop {
+            text = text.trim_ascii_start();
+            if !text.starts_with(';') {
+                return text;
+            }
+            text = &text[memchr(b'\n', text.as_bytes()).unwrap_or(text.len())..];
         }
     }
+    // Between most tokens there is one space or none.
+    let text = text.strip_prefix(' ').unwrap_or(text);
+    if matches!(text.as_bytes(), [0..=b' ' | b';', ..]) { skip_many(text) } else { text }
 }
 
 /// How many bytes of `rest` belong to a group that has just opened. Whole function bodies go

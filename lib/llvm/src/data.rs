@@ -59,7 +59,8 @@ impl<'t> Reader<'t> {
         let layout = self.layouts.of_type(ty, &self.types, &mut module.layouts);
         let data = module.symbol_mut(symbol);
         data.section = section;
-        data.min_align = align.filter(|&align| align > self.types[ty].align);
+        let align = align.unwrap_or_else(|| self.types.preferred_align(ty));
+        data.min_align = (align > self.types[ty].align).then_some(align);
         data.body = Body::Data(Data { layout, init });
         Ok(())
     }

@@ -216,11 +216,15 @@ impl<'t> Types<'t> {
     /// Checks that values of the type can be translated.
     #[inline]
     pub fn check_value(&self, ty: TypeId, loc: Loc) -> Result<()> {
-        match self[ty].flaw {
-            None => Ok(()),
-            Some(Flaw::Unsized) => fail(loc, format_args!("`{}` has no size", self.show(ty))),
-            Some(Flaw::Contains(name)) => refuse(loc, format_args!("the type `{name}`")),
-            Some(Flaw::TooLarge) => refuse(loc, format_args!("a value as large as `{}`", self.show(ty))),
+        self[ty].flaw.map_or(Ok(()), |flaw| self.report(flaw, ty, loc))
+    }
+
+    #[cold]
+    fn report(&self, flaw: Flaw, ty: TypeId, loc: Loc) -> Result<()> {
+        match flaw {
+            Flaw::Unsized => fail(loc, format_args!("`{}` has no size", self.show(ty))),
+            Flaw::Contains(name) => refuse(loc, format_args!("the type `{name}`")),
+            Flaw::TooLarge => refuse(loc, format_args!("a value as large as `{}`", self.show(ty))),
         }
     }
 
@@ -245,6 +249,16 @@ impl<'t> Types<'t> {
                 refuse(loc, format_args!("`{}` in memory", self.show(ty)))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// The least alignment of a variable that states none, which LLVM's optimizer relies on.
+    pub fn preferred_align(&self, ty: TypeId) -> u32 {
+        match self[ty].kind {
+            _ if self[ty].size > 16 => 16,
+            Kind::Struct { .. } => 8,
+            Kind::Array { element, .. } => self.preferred_align(element),
+            _ => 1,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Operand;
 use crate::cursor::Ident;
-use crate::emit::Parts;
+use crate::emit::{Parts, copy_parts};
 use crate::types::{TypeId, Types};
 use crate::{Result, fail};
 use rustc_hash::FxHashMap;
@@ -100,7 +100,7 @@ impl<'t> Locals<'t> {
                 return fail(loc, format_args!("`%{name}` is a block, not a value"));
             }
         };
-        Ok(Parts::from_slice(&self.parts[parts]))
+        Ok(copy_parts(&self.parts[parts]))
     }
 
     /// Binds a name. Those parts whose ids are from `first_new` on were made for it, and take the name.

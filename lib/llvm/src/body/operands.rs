@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::constants::Constant;
-use crate::emit::{Int, Parts, Sign};
+use crate::emit::{Int, Parts, Sign, copy_parts};
 use crate::token::Token;
 use crate::types::{Kind, Member, TypeId};
 use crate::{Result, refuse};
@@ -180,7 +180,7 @@ impl<'t> Translator<'_, 't> {
 
     #[inline]
     pub(super) fn as_int(&self, operand: &Operand) -> Result<Int> {
-        Ok(Int { bits: self.int_width(operand.ty)?, limbs: Parts::from_slice(&operand.parts) })
+        Ok(Int { bits: self.int_width(operand.ty)?, limbs: copy_parts(&operand.parts) })
     }
 
     pub(super) fn as_float(&self, operand: &Operand) -> Result<Value> {
@@ -205,7 +205,7 @@ impl<'t> Translator<'_, 't> {
     /// A field, an element or a lane.
     pub(super) fn member_of(&self, whole: &Operand, member: Member) -> Operand {
         let parts = &whole.parts[member.first_part..][..self.reader.types[member.ty].parts];
-        Operand { ty: member.ty, parts: Parts::from_slice(parts) }
+        Operand { ty: member.ty, parts: copy_parts(parts) }
     }
 
     /// The type of a vector's lanes, or of a scalar.

@@ -20,6 +20,15 @@ use xlower_ir::{
 /// The LIR values that stand for one LLVM value.
 pub type Parts = SmallVec<[Value; 4]>;
 
+/// Nearly every value has one part, which is too little to call `memcpy` for.
+#[inline]
+pub fn copy_parts(parts: &[Value]) -> Parts {
+    match *parts {
+        [only] => Parts::from_buf_and_len([only; 4], 1),
+        _ => Parts::from_slice(parts),
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Callee {
     Symbol(Symbol),
