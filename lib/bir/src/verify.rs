@@ -1,11 +1,16 @@
 //! What BIR adds to the shared checks.
 
-use xlower_ir::{Block, Diagnostic, Module, Opcode};
+use xlower_ir::{Diagnostic, Inst, Module, Opcode};
 use xlower_verify::{Check, Context, LevelRules, require};
 
 /// Everything that is wrong with a BIR module.
 pub fn verify(module: &Module) -> Vec<Diagnostic> {
-    xlower_verify::verify(module, &LevelRules { replacement, check_exit: calls_name_their_resume_blocks })
+    let rules = LevelRules {
+        replacement,
+        check_own_operation: call_names_its_resume_block,
+        cbx_return: Opcode::Return,
+    };
+    xlower_verify::verify(module, &rules)
 }
 
 fn replacement(opcode: Opcode) -> &'static str {
@@ -16,16 +21,12 @@ fn replacement(opcode: Opcode) -> &'static str {
     }
 }
 
-fn calls_name_their_resume_blocks(cx: &Context, block: Block) -> Check {
-    let terminator = cx.function.terminator(block);
-    let (loc, resume_blocks) = (cx.function.loc(terminator), cx.function.edges(block).len());
-    match cx.function.data(terminator).opcode {
-        Opcode::Call => require!(resume_blocks == 1, loc, "`call` needs a resume block, as in `-> ^resume`"),
-        Opcode::TailCall => {
-            require!(resume_blocks == 0, loc, "`tail_call` never comes back, so it has no resume block");
-            cx.may_tail_call(terminator)?;
-        }
-        _ => {}
+fn call_names_its_resume_block(cx: &Context, call: Inst) -> Check {
+    let (loc, resume_blocks) = (cx.function.loc(call), cx.resume_blocks(call));
+    if cx.function.data(call).opcode == Opcode::Call {
+        require!(resume_blocks == 1, loc, "`call` needs a resume block, as in `-> ^resume`");
+        return Ok(());
     }
-    Ok(())
+    require!(resume_blocks == 0, loc, "`tail_call` never comes back, so it has no resume block");
+    cx.may_tail_call(call)
 }

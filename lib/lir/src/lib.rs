@@ -1,63 +1,43 @@
 //! LIR, the input of the code generator. It adds the rules of frames to the shared checks: a Cbx
 //! call or return is a pair of instructions, the first of which pushes or pops a frame.
 
-use xlower_ir::{Block, Diagnostic, Module, Opcode};
+use xlower_ir::{Diagnostic, Inst, Module, Opcode};
 use xlower_verify::{Check, Context, LevelRules, fail, require};
 
 /// Everything that is wrong with a LIR module.
 pub fn verify(module: &Module) -> Vec<Diagnostic> {
-    xlower_verify::verify(module, &LevelRules { replacement, check_exit })
+    xlower_verify::verify(
+        module,
+        &LevelRules { replacement, check_own_operation, cbx_return: Opcode::ReturnDispatch },
+    )
 }
 
 fn replacement(opcode: Opcode) -> &'static str {
     match opcode {
+        Opcode::Return => "`pop_frame` and then `return_dispatch`",
         Opcode::TailCall => "`pop_frame` and then `jump @f(...)`",
         _ => "`push_frame ^resume` and then `jump @f(...)`, or `ccall` for a C function",
     }
 }
 
-fn check_exit(cx: &Context, block: Block) -> Check {
-    frame_operations_lead_to_transfers(cx, block)?;
-    transfers_follow_frame_operations(cx, block)
-}
-
-fn frame_operations_lead_to_transfers(cx: &Context, block: Block) -> Check {
+fn check_own_operation(cx: &Context, inst: Inst) -> Check {
     let function = cx.function;
-    let mut following = None;
-    for inst in function.insts_backward(block) {
-        let opcode = function.data(inst).opcode;
-        match (opcode, following) {
-            (Opcode::PushFrame | Opcode::PopFrame, Some(Opcode::JumpFunction)) => {}
-            (Opcode::PopFrame, Some(Opcode::ReturnDispatch)) => {}
-            (Opcode::PushFrame, _) => {
-                fail!(function.loc(inst), "`push_frame` must stand right before `jump @f(...)`")
-            }
-            (Opcode::PopFrame, _) => {
-                fail!(
-                    function.loc(inst),
-                    "`pop_frame` must stand right before `return_dispatch` or `jump @f(...)`"
-                )
-            }
-            _ => {}
+    let opcode_of = |inst| function.data(inst).opcode;
+    let (before, after) = (function.prev_inst(inst).map(opcode_of), function.next_inst(inst).map(opcode_of));
+    let loc = function.loc(inst);
+    match opcode_of(inst) {
+        Opcode::PushFrame => {
+            require!(
+                after == Some(Opcode::JumpFunction),
+                loc,
+                "`push_frame` must stand right before `jump @f(...)`"
+            );
         }
-        following = Some(opcode);
-    }
-    Ok(())
-}
-
-fn transfers_follow_frame_operations(cx: &Context, block: Block) -> Check {
-    let function = cx.function;
-    let terminator = function.terminator(block);
-    let (loc, resume_blocks) = (function.loc(terminator), function.edges(block).len());
-    let before = function.prev_inst(terminator).map(|inst| function.data(inst).opcode);
-    match (before, function.data(terminator).opcode) {
-        (_, Opcode::Return) => require!(
-            cx.is_c_function(),
-            loc,
-            "in LIR only a C function has `return`; in {}, write `pop_frame` and then `return_dispatch`",
-            cx.function_name()
-        ),
-        (_, Opcode::ReturnDispatch) => {
+        Opcode::PopFrame => {
+            let leaves = matches!(after, Some(Opcode::JumpFunction | Opcode::ReturnDispatch));
+            require!(leaves, loc, "`pop_frame` must stand right before `return_dispatch` or `jump @f(...)`");
+        }
+        Opcode::ReturnDispatch => {
             require!(
                 !cx.is_c_function(),
                 loc,
@@ -70,17 +50,22 @@ fn transfers_follow_frame_operations(cx: &Context, block: Block) -> Check {
                 "`return_dispatch` needs `pop_frame` right before it"
             );
         }
-        (Some(Opcode::PushFrame), Opcode::JumpFunction) => {
-            require!(resume_blocks == 1, loc, "a pushed frame has one resume block, not {resume_blocks}");
-        }
-        (Some(Opcode::PopFrame), Opcode::JumpFunction) => {
-            require!(resume_blocks == 0, loc, "a tail call has no resume block");
-            cx.may_tail_call(terminator)?;
-        }
-        (_, Opcode::JumpFunction) => {
-            fail!(loc, "a `jump` to a function needs `push_frame ^resume` or `pop_frame` right before it")
-        }
-        _ => {}
+        _ => jump_has_a_frame(cx, inst, before)?,
     }
     Ok(())
+}
+
+fn jump_has_a_frame(cx: &Context, jump: Inst, before: Option<Opcode>) -> Check {
+    let (loc, resume_blocks) = (cx.function.loc(jump), cx.resume_blocks(jump));
+    match before {
+        Some(Opcode::PushFrame) => {
+            require!(resume_blocks == 1, loc, "a pushed frame has one resume block, not {resume_blocks}");
+            Ok(())
+        }
+        Some(Opcode::PopFrame) => {
+            require!(resume_blocks == 0, loc, "a tail call has no resume block");
+            cx.may_tail_call(jump)
+        }
+        _ => fail!(loc, "a `jump` to a function needs `push_frame ^resume` or `pop_frame` right before it"),
+    }
 }

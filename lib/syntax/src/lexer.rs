@@ -6,25 +6,38 @@
 
 use logos::Logos;
 use memchr::{memchr, memchr3};
+use std::ops::Range;
 use xlower_ir::limits::MAX_NESTING;
 use xlower_ir::{Likelihood, Loc, Opcode, Shape, Type};
 
-/// A range of bytes in the text.
+/// A range of bytes in the text. It is one word, because the parser copies it all the time.
 #[derive(Clone, Copy, Debug)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
+pub struct Span(u64);
 
 impl Span {
     #[inline]
+    pub fn new(range: Range<usize>) -> Span {
+        Span(range.start as u64 | (range.end as u64) << 32)
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.0 as u32 as usize..(self.0 >> 32) as usize
+    }
+
+    /// From the start of this span to the end of `last`.
+    pub fn through(self, last: Span) -> Span {
+        Span::new(self.range().start..last.range().end)
+    }
+
+    #[inline]
     pub fn of(self, text: &str) -> &str {
-        &text[self.start as usize..self.end as usize]
+        &text[self.range()]
     }
 
     #[inline]
     pub fn loc(self) -> Loc {
-        Loc(self.start)
+        Loc(self.0 as u32)
     }
 }
 
@@ -45,28 +58,32 @@ pub enum Fault {
 }
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r]+", error = Fault)]
+#[logos(skip r"[ \t\r]+", error = Fault, utf8 = false)]
 #[logos(subpattern name = r"[0-9A-Za-z_.]+")]
 #[rustfmt::skip]
 pub enum Kind {
+    // What the context acts on stands together, so that one comparison lets all else pass.
     #[regex(r"\n *")] #[token(";", skip_comment)] Newline,
-
-    #[regex("%(?&name)")] #[token("%\"", close_string)] ValueName,
-    #[regex(r"\^(?&name)")] #[token("^\"", close_string)] BlockName,
-    #[regex("@(?&name)")] #[token("@\"", close_string)] SymbolName,
-    #[regex(r"\$(?&name)")] #[token("$\"", close_string)] StructName,
     #[regex("[A-Za-z_][0-9A-Za-z_.]*")] Word,
-    #[token("\"", close_string)] String,
-    #[regex("[0-9]+|0x[0-9A-Fa-f]+")] Integer,
-    #[regex(r"[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE][+-]?[0-9]+)|inf|nan|nan\(0x[0-9A-Fa-f]+\)")] Float,
-    #[regex("null|true|false")] Constant,
-
+    #[regex("sext|byval|sret")] Passing,
+    #[token("block_address")] BlockAddress,
+    #[token("fun")] Fun,
     #[token("(")] OpenParen,
     #[token(")")] CloseParen,
     #[token("[")] OpenBracket,
     #[token("]")] CloseBracket,
     #[token("{")] OpenBrace,
     #[token("}")] CloseBrace,
+
+    #[regex("%(?&name)")] #[token("%\"", close_string)] ValueName,
+    #[regex(r"\^(?&name)")] #[token("^\"", close_string)] BlockName,
+    #[regex("@(?&name)")] #[token("@\"", close_string)] SymbolName,
+    #[regex(r"\$(?&name)")] #[token("$\"", close_string)] StructName,
+    #[token("\"", close_string)] String,
+    #[regex("[0-9]+|0x[0-9A-Fa-f]+")] Integer,
+    #[regex(r"[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE][+-]?[0-9]+)|inf|nan|nan\(0x[0-9A-Fa-f]+\)")] Float,
+    #[regex("null|true|false")] Constant,
+
     #[token(",")] Comma,
     #[token(":")] Colon,
     #[token("=")] Equals,
@@ -85,15 +102,12 @@ pub enum Kind {
     Likelihood(Likelihood),
     #[regex("export|extern|weak|common|hidden|thread_local")] Qualifier,
     #[regex("cold|returns_twice")] FunctionFlag,
-    #[regex("sext|byval|sret")] Passing,
     #[token("alias")] Alias,
     #[token("align")] Align,
     #[token("align_of")] AlignOf,
     #[token("at")] At,
-    #[token("block_address")] BlockAddress,
     #[token("const")] Const,
     #[token("data")] Data,
-    #[token("fun")] Fun,
     #[token("level")] Level,
     #[token("offset_of")] OffsetOf,
     #[token("packed")] Packed,
@@ -122,7 +136,6 @@ pub enum Kind {
 
     /// Everything between a function's braces.
     Body,
-    End,
     Fault(Fault),
 }
 
@@ -148,12 +161,15 @@ impl Kind {
     }
 }
 
+// These stay out of line, or the states of logos that call them would save registers for every token.
+#[inline(never)]
 fn skip_comment(lexer: &mut logos::Lexer<Kind>) {
-    lexer.bump(line_length(lexer.remainder().as_bytes()));
+    lexer.bump(line_length(lexer.remainder()));
 }
 
+#[inline(never)]
 fn close_string(lexer: &mut logos::Lexer<Kind>) -> Result<(), Fault> {
-    lexer.bump(string_length(lexer.remainder().as_bytes()).ok_or(Fault::UnclosedString)?);
+    lexer.bump(string_length(lexer.remainder()).ok_or(Fault::UnclosedString)?);
     Ok(())
 }
 
@@ -195,7 +211,7 @@ fn body_length(text: &[u8]) -> Option<usize> {
 
 /// Whether the text starts, after any comments, with a `level` line.
 pub fn opens_with_level(text: &str) -> bool {
-    Lexer::outline(text).token().kind == Kind::Level
+    Lexer::outline(text).advance() == Some(Kind::Level)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -206,87 +222,121 @@ enum Context {
     Body,
 }
 
-/// Ends every line that has tokens with one [`Kind::Newline`], and the text with [`Kind::End`].
-/// A line goes on after a comma, and inside brackets.
+/// Ends every line that has tokens with one [`Kind::Newline`]. A line goes on after a comma, and
+/// inside brackets.
 pub struct Lexer<'t> {
+    text: &'t str,
     tokens: logos::Lexer<'t, Kind>,
     context: Context,
     previous: Kind,
-    /// The brackets that are open.
+    /// The brackets that are open, and the one that closed last.
     open: Vec<Kind>,
+    closed: Option<Kind>,
 }
 
 impl<'t> Lexer<'t> {
     /// Reads a module, taking each function body as one token.
     pub fn outline(text: &'t str) -> Lexer<'t> {
-        let mut tokens = Kind::lexer(text);
+        let mut tokens = Kind::lexer(text.as_bytes());
         tokens.bump(text.len() - text.trim_start_matches('\u{feff}').len());
-        Lexer { tokens, context: Context::Declarations, previous: Kind::Newline, open: Vec::new() }
+        let context = Context::Declarations;
+        Lexer { text, tokens, context, previous: Kind::Newline, open: Vec::new(), closed: None }
     }
 
     /// Turns to the inside of a [`Kind::Body`].
-    pub fn enter_body(&mut self, text: &'t str, body: Span) {
-        self.tokens = Kind::lexer(&text[..body.end as usize - 1]);
-        self.tokens.bump(body.start as usize + 1);
+    pub fn enter_body(&mut self, body: Span) {
+        self.tokens = Kind::lexer(&self.text.as_bytes()[..body.range().end - 1]);
+        self.tokens.bump(body.range().start + 1);
         (self.context, self.previous) = (Context::Body, Kind::Newline);
+    }
+
+    /// The text from the latest token on, which is past the end of a body or module if that has ended.
+    pub fn rest(&self) -> (Loc, &'t str) {
+        let start = self.tokens.span().start;
+        (Loc(start as u32), &self.text[start..])
     }
 
     /// The innermost bracket that was open before the latest token.
     pub fn enclosing_bracket(&self) -> Option<Kind> {
-        let opened = matches!(self.previous, Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace);
-        self.open.iter().rev().nth(opened.into()).copied()
+        let mut open = self.open.iter().rev().copied();
+        match self.previous {
+            _ if self.tokens.span().is_empty() => open.next(),
+            Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace => open.nth(1),
+            Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace => self.closed,
+            _ => open.next(),
+        }
     }
 
-    fn token(&mut self) -> Token {
-        // A bracket is closed only now, so that an error at the closing token still sees it.
-        if matches!(self.previous, Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace) {
-            self.open.pop();
+    #[inline(never)]
+    fn advance(&mut self) -> Option<Kind> {
+        // Half of all tokens follow one space, and this is cheaper than a round through logos.
+        if let [b' ', ..] = self.tokens.remainder() {
+            self.tokens.bump(1);
         }
-        let kind = loop {
-            break match self.tokens.next() {
-                Some(Ok(Kind::Newline)) if self.line_goes_on() => continue,
-                Some(Ok(kind)) => self.in_context(kind),
-                Some(Err(fault)) => Kind::Fault(fault),
-                None if self.line_goes_on() => Kind::End,
-                None => Kind::Newline,
-            };
+        let kind = match self.tokens.next() {
+            Some(Ok(Kind::Newline)) | None => return self.end_line(),
+            Some(Ok(kind)) => self.in_context(kind),
+            Some(Err(fault)) => Kind::Fault(fault),
         };
         self.previous = kind;
-        let span = self.tokens.span();
-        Token { kind, span: Span { start: span.start as u32, end: span.end as u32 } }
+        Some(kind)
     }
 
-    #[inline]
-    fn line_goes_on(&self) -> bool {
-        matches!(self.previous, Kind::Newline | Kind::Comma | Kind::End) || !self.open.is_empty()
+    #[inline(never)]
+    fn end_line(&mut self) -> Option<Kind> {
+        if !matches!(self.previous, Kind::Newline | Kind::Comma) && self.open.is_empty() {
+            if self.context == Context::FunctionHeader {
+                self.context = Context::Declarations;
+            }
+            self.previous = Kind::Newline;
+            return Some(Kind::Newline);
+        }
+        self.previous = loop {
+            match self.tokens.next()? {
+                Ok(Kind::Newline) => {}
+                Ok(kind) => break self.in_context(kind),
+                Err(fault) => break Kind::Fault(fault),
+            }
+        };
+        Some(self.previous)
     }
 
-    #[inline]
+    #[inline(always)]
     fn in_context(&mut self, kind: Kind) -> Kind {
-        match (kind, self.context) {
-            (Kind::OpenBrace, Context::FunctionHeader) => return self.skip_body(),
-            (Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace, _) => {
-                if self.open.len() == MAX_NESTING {
-                    return Kind::Fault(Fault::TooDeep);
-                }
-                self.open.push(kind);
-            }
-            (Kind::Fun, Context::Declarations) if self.open.is_empty() => {
-                self.context = Context::FunctionHeader
-            }
-            (Kind::Newline, Context::FunctionHeader) => self.context = Context::Declarations,
-            (Kind::Word | Kind::Passing | Kind::BlockAddress, Context::Body)
-                if matches!(self.previous, Kind::Newline | Kind::Equals) =>
-            {
-                return Kind::of_operation(self.tokens.slice());
+        match kind {
+            Kind::Word | Kind::Passing | Kind::BlockAddress => return self.word(kind),
+            Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace => return self.open_bracket(kind),
+            Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace => self.closed = self.open.pop(),
+            Kind::Fun if self.context == Context::Declarations && self.open.is_empty() => {
+                self.context = Context::FunctionHeader;
             }
             _ => {}
         }
         kind
     }
 
+    #[inline(never)]
+    fn word(&self, kind: Kind) -> Kind {
+        let starts_instruction =
+            self.context == Context::Body && matches!(self.previous, Kind::Newline | Kind::Equals);
+        if starts_instruction { Kind::of_operation(&self.text[self.tokens.span()]) } else { kind }
+    }
+
+    #[inline(never)]
+    fn open_bracket(&mut self, kind: Kind) -> Kind {
+        if matches!(kind, Kind::OpenBrace) && self.context == Context::FunctionHeader {
+            return self.skip_body();
+        }
+        if self.open.len() == MAX_NESTING {
+            return Kind::Fault(Fault::TooDeep);
+        }
+        self.open.push(kind);
+        kind
+    }
+
+    #[cold]
     fn skip_body(&mut self) -> Kind {
-        let Some(length) = body_length(self.tokens.remainder().as_bytes()) else {
+        let Some(length) = body_length(self.tokens.remainder()) else {
             return Kind::Fault(Fault::UnclosedBody);
         };
         self.tokens.bump(length + 1);
@@ -297,8 +347,8 @@ impl<'t> Lexer<'t> {
 impl Iterator for Lexer<'_> {
     type Item = Token;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Token> {
-        (self.previous != Kind::End).then(|| self.token())
+        Some(Token { kind: self.advance()?, span: Span::new(self.tokens.span()) })
     }
 }

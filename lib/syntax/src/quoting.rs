@@ -61,7 +61,15 @@ fn write_escape(out: &mut String, byte: u8) {
 
 #[inline]
 fn is_plain(name: &str) -> bool {
-    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'))
+    static NEEDS_QUOTES: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = !byte.is_ascii_alphanumeric() && byte != b'_' && byte != b'.';
+            byte += 1;
+        }
+        table
+    };
+    !name.bytes().fold(name.is_empty(), |needs, byte| needs | NEEDS_QUOTES[usize::from(byte)])
 }
 
 /// Writes what follows a sigil, in quotes if it needs them.

@@ -14,15 +14,16 @@ mod signatures;
 
 pub use body::Operand;
 pub use data::WrittenPlace;
-pub use instructions::{Callee, Head, Term};
+pub use instructions::{Callee, Head};
 pub use layouts::Path;
-pub use scalars::{Int, Scalar, Sign};
+pub use scalars::{Int, IntId, Scalar, Sign};
 
 use crate::grammar::{BodyParser, OutlineParser};
 use crate::lexer::{Lexer, Span};
 use crate::scope::{self, Key};
 use crate::{quoting, syntax_error};
 use std::borrow::Cow;
+use typed_arena::Arena;
 use xlower_ir::{Diagnostic, Level, Loc, Module, Symbol};
 
 /// Boxed, because every rule of the parser returns room for one.
@@ -32,14 +33,18 @@ type Result<T = ()> = std::result::Result<T, Error>;
 /// Reads a module, which has `default_level` unless it opens with a `level` line. It is not verified.
 /// The text must be shorter than 4 GiB, which is as far as a [`Loc`] reaches.
 pub fn parse(text: &str, default_level: Level) -> std::result::Result<Module, Diagnostic> {
-    let mut reader = Reader::new(text, default_level);
+    let unescaped_names = Arena::new();
+    let mut reader = Reader::new(text, &unescaped_names, default_level);
     reader.read().map_err(|error| *error)?;
     Ok(reader.module)
 }
 
 pub struct Reader<'t> {
     text: &'t str,
+    /// Most names are slices of the text. These are the others.
+    unescaped_names: &'t Arena<u8>,
     module: Module,
+    ints: scalars::Ints,
     structs: layouts::Structs<'t>,
     signature: signatures::WrittenSignature,
     declarations: declarations::Declarations,
@@ -48,10 +53,12 @@ pub struct Reader<'t> {
 }
 
 impl<'t> Reader<'t> {
-    fn new(text: &'t str, level: Level) -> Reader<'t> {
+    fn new(text: &'t str, unescaped_names: &'t Arena<u8>, level: Level) -> Reader<'t> {
         Reader {
             text,
+            unescaped_names,
             module: Module::new(level),
+            ints: Default::default(),
             structs: Default::default(),
             signature: Default::default(),
             declarations: Default::default(),
@@ -61,16 +68,16 @@ impl<'t> Reader<'t> {
     }
 
     fn read(&mut self) -> Result {
-        let text = self.text;
-        let mut lexer = Lexer::outline(text);
+        let mut lexer = Lexer::outline(self.text);
         let outline = OutlineParser::new().parse(self, &mut lexer);
-        outline.map_err(|error| syntax_error::describe(error, text, &lexer))?;
+        outline.map_err(|error| syntax_error::describe(error, &lexer))?;
         self.define_aliases()?;
         for definition in std::mem::take(&mut self.declarations.functions) {
+            self.ints.clear();
             self.begin_function(&definition)?;
-            lexer.enter_body(text, definition.body);
+            lexer.enter_body(definition.body);
             let body = BodyParser::new().parse(self, &mut lexer);
-            body.map_err(|error| syntax_error::describe(error, text, &lexer))?;
+            body.map_err(|error| syntax_error::describe(error, &lexer))?;
             self.finish_function()?;
         }
         self.define_data()
@@ -83,47 +90,51 @@ impl<'t> Reader<'t> {
 
     /// The bytes of a token that ends in a quoted string.
     fn bytes(&self, token: Span) -> Result<Cow<'t, [u8]>> {
-        let sigil = u32::from(!self.written(token).starts_with('"'));
-        let inside = Span { start: token.start + sigil + 1, end: token.end - 1 };
-        quoting::unescape(self.written(inside)).or_else(|offset| {
+        let sigil = usize::from(!self.written(token).starts_with('"'));
+        let inside = token.range().start + sigil + 1..token.range().end - 1;
+        quoting::unescape(&self.text[inside.clone()]).or_else(|offset| {
             let known = r#"\n, \t, \r, \0, \\, \" and \x with two hexadecimal digits"#;
-            fail(Loc(inside.start + offset as u32), format!("unknown escape; there are {known}"))
+            fail(Loc((inside.start + offset) as u32), format!("unknown escape; there are {known}"))
         })
     }
 
     /// The text of a string, or of a name without its sigil.
     #[inline]
-    fn name(&self, token: Span) -> Result<Cow<'t, str>> {
+    fn name(&self, token: Span) -> Result<&'t str> {
         let written = self.written(token);
         match written.as_bytes() {
             [.., b'"'] => self.quoted_name(token),
-            [b'%' | b'^' | b'@' | b'$', ..] => Ok(written[1..].into()),
-            _ => Ok(written.into()),
+            [b'%' | b'^' | b'@' | b'$', ..] => Ok(&written[1..]),
+            _ => Ok(written),
         }
     }
 
-    fn quoted_name(&self, token: Span) -> Result<Cow<'t, str>> {
-        let name = match self.bytes(token)? {
-            Cow::Borrowed(bytes) => str::from_utf8(bytes).ok().map(Cow::from),
-            Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(Cow::from),
+    #[cold]
+    fn quoted_name(&self, token: Span) -> Result<&'t str> {
+        let bytes = match self.bytes(token)? {
+            Cow::Borrowed(bytes) => bytes,
+            Cow::Owned(bytes) => self.unescaped_names.alloc_extend(bytes),
         };
-        name.map_or_else(|| fail(token.loc(), "a name must be valid UTF-8"), Ok)
+        str::from_utf8(bytes).or_else(|_| fail(token.loc(), "a name must be valid UTF-8"))
     }
 
     /// The name of a value or block.
     #[inline(always)]
     fn key(&self, token: Span) -> Result<Key<'t>> {
-        match scope::number(&self.text.as_bytes()[token.start as usize + 1..token.end as usize]) {
+        let after_sigil = token.range().start + 1..token.range().end;
+        let bytes = &self.text.as_bytes()[after_sigil.clone()];
+        match scope::number(bytes) {
             Some(number) => Ok(Key::Number(number)),
-            None => self.name(token).map(Key::new),
+            None if bytes.starts_with(b"\"") => self.quoted_name(token).map(Key::new),
+            None => Ok(Key::Text(&self.text[after_sigil])),
         }
     }
 
     fn symbol(&self, token: Span) -> Result<Symbol> {
         let name = self.name(token)?;
-        self.module.lookup(&name).map(Ok).unwrap_or_else(|| {
+        self.module.lookup(name).map(Ok).unwrap_or_else(|| {
             let known = self.module.symbols().map(|(_, symbol)| symbol.name());
-            let hint = syntax_error::suggestion("@", &name, known);
+            let hint = syntax_error::suggestion("@", name, known);
             fail(token.loc(), format!("`{}` is not declared{hint}", self.written(token)))
         })
     }

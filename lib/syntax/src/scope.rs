@@ -1,20 +1,18 @@
 //! A table from names to things, which is reused from one function to the next.
 
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 use xlower_ir::Spelling;
 
 /// A name without its sigil and quotes. Front ends number most names, and numbers need no hashing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Key<'t> {
     Number(u32),
-    Text(Cow<'t, str>),
+    Text(&'t str),
 }
 
 impl<'t> Key<'t> {
     #[inline]
-    pub fn new(text: Cow<'t, str>) -> Key<'t> {
+    pub fn new(text: &'t str) -> Key<'t> {
         number(text.as_bytes()).map_or(Key::Text(text), Key::Number)
     }
 
@@ -23,14 +21,7 @@ impl<'t> Key<'t> {
         match spelling {
             Spelling::Unnamed | Spelling::Text("") => None,
             Spelling::Number(number) => Some(Key::Number(number)),
-            Spelling::Text(text) => Some(Key::new(text.into())),
-        }
-    }
-
-    pub fn into_owned(self) -> Key<'static> {
-        match self {
-            Key::Number(number) => Key::Number(number),
-            Key::Text(text) => Key::Text(text.into_owned().into()),
+            Spelling::Text(text) => Some(Key::new(text)),
         }
     }
 }
@@ -38,12 +29,18 @@ impl<'t> Key<'t> {
 /// The number that prints as exactly these digits.
 #[inline]
 pub fn number(digits: &[u8]) -> Option<u32> {
-    if !matches!(digits, [b'1'..=b'9', ..] | [b'0']) || digits.len() > 9 {
+    let (&first, rest) = digits.split_first()?;
+    let mut number = u32::from(first.wrapping_sub(b'0'));
+    if number > 9 || rest.len() > if number == 0 { 0 } else { 8 } {
         return None;
     }
-    digits
-        .iter()
-        .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + u32::from(digit - b'0')))
+    for digit in rest.iter().map(|digit| digit.wrapping_sub(b'0')) {
+        if digit > 9 {
+            return None;
+        }
+        number = number * 10 + u32::from(digit);
+    }
+    Some(number)
 }
 
 pub struct Scope<'t, T> {
@@ -69,33 +66,44 @@ impl<'t, T: Copy> Scope<'t, T> {
         self.hashed.clear();
     }
 
-    #[inline]
-    pub fn get(&self, key: &Key<'t>) -> Option<T> {
-        match *key {
+    #[inline(always)]
+    pub fn get(&self, key: Key<'t>) -> Option<T> {
+        match key {
             Key::Number(number) if (number as usize) < self.number_limit => {
                 *self.numbered.get(number as usize)?
             }
-            _ => self.hashed.get(key).copied(),
+            _ => self.get_hashed(key),
         }
     }
 
-    /// Gives a new name to `item`, or returns what already has that name.
-    #[inline]
+    #[inline(never)]
+    fn get_hashed(&self, key: Key<'t>) -> Option<T> {
+        self.hashed.get(&key).copied()
+    }
+
+    /// Gives a name to `item`. It is an error, holding the earlier item, if the name is taken.
+    #[inline(always)]
     pub fn define(&mut self, key: Key<'t>, item: T) -> Result<(), T> {
-        match key {
+        let earlier = match key {
             Key::Number(number) if (number as usize) < self.number_limit => {
                 let index = number as usize;
                 if index >= self.numbered.len() {
-                    self.numbered.resize(index + 64, None);
+                    self.grow_past(index);
                 }
-                self.numbered[index].map_or(Ok(()), Err)?;
-                self.numbered[index] = Some(item);
+                self.numbered[index].replace(item)
             }
-            _ => match self.hashed.entry(key) {
-                Entry::Occupied(first) => return Err(*first.get()),
-                Entry::Vacant(vacant) => drop(vacant.insert(item)),
-            },
-        }
-        Ok(())
+            _ => self.insert_hashed(key, item),
+        };
+        earlier.map_or(Ok(()), Err)
+    }
+
+    #[cold]
+    fn grow_past(&mut self, index: usize) {
+        self.numbered.resize(index + 64, None);
+    }
+
+    #[inline(never)]
+    fn insert_hashed(&mut self, key: Key<'t>, item: T) -> Option<T> {
+        self.hashed.insert(key, item)
     }
 }

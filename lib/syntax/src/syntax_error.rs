@@ -9,8 +9,6 @@ use xlower_ir::{Diagnostic, Opcode, alternatives};
 /// What to call a set of the grammar's terminals. A row applies if its first terminal is expected,
 /// and then stands for all of its terminals.
 const PHRASES: &[(&str, &[&str])] = &[
-    ("an instruction or a block label", &["end", "simple op", "%name", "^name"]),
-    ("an operation", &["simple op"]),
     (
         "a value",
         &["zero", "string", "pointer", "@name", "block_address", "[", "{", "$name", "constant", "float"],
@@ -28,6 +26,8 @@ const PHRASES: &[(&str, &[&str])] = &[
 
 const INTEGER_STARTS: &[&str] = &["integer", "-", "size_of", "align_of", "offset_of"];
 
+const CLOSERS: &[&str] = &[")", "]", "}", "newline"];
+
 /// What is never the missing piece.
 const OPTIONAL: &[&str] = &["word", "at", "likelihood", "function flag"];
 
@@ -41,30 +41,32 @@ pub fn split_terminals(lines: &str) -> Vec<String> {
     lines.lines().map(|terminal| terminal.trim_matches('"').to_owned()).collect()
 }
 
-pub fn describe(error: ParseError<(), Token, Error>, text: &str, lexer: &Lexer) -> Error {
-    let (token, expected) = match error {
+pub fn describe(error: ParseError<(), Token, Error>, lexer: &Lexer) -> Error {
+    let (loc, rest) = lexer.rest();
+    let (found, expected) = match error {
         ParseError::User { error } => return error,
-        ParseError::UnrecognizedToken { token: (_, token, _), expected } => (token, expected),
-        _ => unreachable!("the lexer never fails, and ends with a token that ends the grammar"),
-    };
-    let written = token.span.of(text);
-    let message = match token.kind {
-        Kind::Fault(fault) => describe_fault(fault, &text[token.span.start as usize..], written),
-        kind => {
-            let found = match kind {
+        ParseError::UnrecognizedEof { expected, .. } => {
+            (if rest.is_empty() { "the end of the input" } else { "`}`" }.to_owned(), expected)
+        }
+        ParseError::UnrecognizedToken { token: (_, token, _), expected } => {
+            let written = &rest[..rest.floor_char_boundary(token.span.range().len())];
+            let found = match token.kind {
+                Kind::Fault(fault) => {
+                    return Box::new(Diagnostic::new(loc, describe_fault(fault, rest, written)));
+                }
                 Kind::Newline => "the end of the line".to_owned(),
-                Kind::End if (token.span.end as usize) < text.len() => "`}`".to_owned(),
-                Kind::End => "the end of the input".to_owned(),
                 Kind::Body => "`{`".to_owned(),
                 _ => format!("`{}`", shortened(written)),
             };
-            match describe_expected(&expected, lexer.enclosing_bracket()) {
-                Some(expected) => format!("expected {expected}, found {found}"),
-                None => format!("did not expect {found} here"),
-            }
+            (found, expected)
         }
+        _ => unreachable!("the lexer never fails, and the grammar accepts only at the end"),
     };
-    Box::new(Diagnostic::new(token.span.loc(), message))
+    let message = match describe_expected(&expected, lexer.enclosing_bracket()) {
+        Some(expected) => format!("expected {expected}, found {found}"),
+        None => format!("did not expect {found} here"),
+    };
+    Box::new(Diagnostic::new(loc, message))
 }
 
 fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
@@ -88,6 +90,10 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
 
 fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<String> {
     let mut terminals: Vec<&str> = terminals.iter().map(String::as_str).collect();
+    if terminals.contains(&"simple op") {
+        let starts_line = terminals.contains(&"^name");
+        return Some(if starts_line { "an instruction or a block label" } else { "an operation" }.to_owned());
+    }
     if terminals == ["word"] {
         return Some("`bir` or `lir`".to_owned());
     }
@@ -96,7 +102,6 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
         let is_field = terminals.contains(&"to");
         return Some(if is_field { "a field name" } else { "a declaration" }.to_owned());
     }
-    // The parser shares states between contexts, and so offers the closing tokens of them all.
     let closer = match bracket {
         Some(Kind::OpenParen) => ")",
         Some(Kind::OpenBracket) => "]",
@@ -104,7 +109,12 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
         None => "newline",
     };
     let may_close = terminals.contains(&closer);
-    terminals.retain(|terminal| ![")", "]", "}", "newline"].contains(terminal) && !OPTIONAL.contains(terminal));
+    // A state that serves many contexts offers the followers of them all, so its list would mislead.
+    if terminals.iter().any(|&terminal| CLOSERS.contains(&terminal) && terminal != closer) {
+        let is_in_list = bracket.is_some() && may_close && terminals.contains(&",");
+        return is_in_list.then(|| format!("`,` or `{closer}`"));
+    }
+    terminals.retain(|&terminal| terminal != closer && !OPTIONAL.contains(&terminal));
 
     let mut choices = Vec::new();
     for (phrase, members) in PHRASES {
@@ -112,13 +122,10 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
             let takes_integers = members.contains(&"constant") || members.contains(&"integer");
             terminals.retain(|terminal| {
                 let starts_integer = takes_integers && INTEGER_STARTS.contains(terminal);
-                !(members.contains(terminal) || starts_integer || terminal.ends_with(" op"))
+                !(members.contains(terminal) || starts_integer)
             });
             choices.push((*phrase).to_owned());
         }
-    }
-    if terminals.len() >= MAX_CHOICES && may_close && terminals.contains(&",") {
-        terminals = vec![","];
     }
     choices.extend(terminals.iter().map(|terminal| format!("`{terminal}`")));
     if may_close {

@@ -23,8 +23,7 @@ pub fn check(cx: &Context, call: Inst) -> Check {
         cx.expect_type(loc, callee, Type::Ptr, || "a callee")?;
     }
     arguments_fit(cx, call, signature, args)?;
-    let comes_back = !data.opcode.is_terminator()
-        || function.block_of(call).is_some_and(|b| !function.edges(b).is_empty());
+    let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(call) > 0;
     operations::results_fit(cx, call, types(if comes_back { &signature.results } else { &[] }))
 }
 
@@ -70,6 +69,11 @@ fn arguments_fit(cx: &Context, call: Inst, signature: &Signature, args: &[Value]
 }
 
 impl Context<'_> {
+    /// How many edges leave the block that this call ends.
+    pub fn resume_blocks(&self, call: Inst) -> usize {
+        self.function.block_of(call).map_or(0, |block| self.function.edges(block).len())
+    }
+
     /// For a well-typed call whose callee returns in this function's stead.
     pub fn may_tail_call(&self, call: Inst) -> Check {
         let loc = self.function.loc(call);

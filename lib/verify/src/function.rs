@@ -47,7 +47,7 @@ impl Verifier {
                 frame_bytes = frame_bytes.saturating_add(stack_bytes(cx, inst));
             }
             if is_sound {
-                errors.record(self.check_exit(cx, rules, block));
+                errors.record(self.check_edges(cx, block));
             }
         }
         errors.record(frame_is_within_limit(cx, frame_bytes));
@@ -84,8 +84,7 @@ impl Verifier {
         cx.function.args(inst).iter().try_for_each(|&arg| self.definition_dominates_use(cx, arg, site, loc))
     }
 
-    fn check_exit(&self, cx: &Context, rules: &LevelRules, block: Block) -> Check {
-        (rules.check_exit)(cx, block)?;
+    fn check_edges(&self, cx: &Context, block: Block) -> Check {
         blocks::edges_fit(cx, block)?;
         let function = cx.function;
         let terminator = function.terminator(block);

@@ -14,17 +14,19 @@ mod symbols;
 
 pub use context::Context;
 
-use xlower_ir::{Block, Diagnostic, Loc, Module, Opcode};
+use xlower_ir::{Diagnostic, Inst, Loc, Module, Opcode};
 
 /// Boxed, so that a check that passes returns one word.
 pub type Check = Result<(), Box<Diagnostic>>;
 
 /// What a level adds to the shared checks.
 pub struct LevelRules {
-    /// What to write in place of an operation of another level.
+    /// What to write in place of an operation that the level does not allow.
     pub replacement: fn(Opcode) -> &'static str,
-    /// Checks how a block ends, once its instructions are known to be well typed.
-    pub check_exit: fn(&Context, Block) -> Check,
+    /// Checks an operation that only this level has, once it is known to be well typed.
+    pub check_own_operation: fn(&Context, Inst) -> Check,
+    /// The terminator with which a Cbx function returns.
+    pub cbx_return: Opcode,
 }
 
 /// Everything that is wrong with the module, in the order of its text.

@@ -4,18 +4,27 @@ use crate::context::types;
 use crate::{Check, Context, LevelRules, blocks, calls, fail, require};
 use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{
-    Attr, Inst, InstData, IntCond, Loc, Opcode, Order, Shape, Type, TypeClass, Value, alternatives,
+    Attr, Inst, InstData, IntCond, Level, Loc, Opcode, Order, Shape, Type, TypeClass, Value, alternatives,
 };
 
 #[inline]
 pub fn check(cx: &Context, rules: &LevelRules, inst: Inst) -> Check {
     let function = cx.function;
-    let (data, args, loc) = (function.data(inst), function.args(inst), function.loc(inst));
-    belongs_to_the_level(cx, rules, data.opcode, loc)?;
+    let (data, loc) = (function.data(inst), function.loc(inst));
+    let home = data.opcode.info().only;
+    home.map_or(Ok(()), |home| belongs_to_the_level(cx, rules, home, data.opcode, loc))?;
     promises_apply(data, loc)?;
     attribute_fits(cx, data, loc)?;
     type_is_in_class(data, loc)?;
-    suits_the_function(cx, data.opcode, loc)?;
+    suits_the_function(cx, rules, data.opcode, loc)?;
+    operands_and_results_fit(cx, inst)?;
+    home.map_or(Ok(()), |_| (rules.check_own_operation)(cx, inst))
+}
+
+#[inline(always)]
+fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
+    let function = cx.function;
+    let (data, args, loc) = (function.data(inst), function.args(inst), function.loc(inst));
     let info = data.opcode.info();
     let (leading, rest) = args.split_at(info.args.len().min(args.len()));
     let leading = match info.shape {
@@ -33,18 +42,19 @@ pub fn check(cx: &Context, rules: &LevelRules, inst: Inst) -> Check {
         _ => args,
     };
     let arg_types = info.args.iter().map(|&slot| data.slot_type(slot));
-    cx.expect_types(loc, leading, arg_types, "operand", || format!("`{}`", data.opcode))?;
+    cx.expect_types(loc, leading, arg_types, "operand", move || format!("`{}`", data.opcode))?;
     results_fit(cx, inst, info.results.iter().map(|&slot| data.slot_type(slot)))
 }
 
-#[inline]
-fn belongs_to_the_level(cx: &Context, rules: &LevelRules, opcode: Opcode, loc: Loc) -> Check {
-    if let Some(home) = opcode.info().only
-        && home != cx.module.level
-    {
-        let (home, level) = (home.name().to_uppercase(), cx.module.level.name().to_uppercase());
-        fail!(loc, "this `{opcode}` belongs to {home}; in {level}, write {}", (rules.replacement)(opcode));
-    }
+fn belongs_to_the_level(cx: &Context, rules: &LevelRules, home: Level, opcode: Opcode, loc: Loc) -> Check {
+    require!(
+        home == cx.module.level,
+        loc,
+        "this `{opcode}` belongs to {}; in {}, write {}",
+        home.name().to_uppercase(),
+        cx.module.level.name().to_uppercase(),
+        (rules.replacement)(opcode)
+    );
     Ok(())
 }
 
@@ -106,11 +116,19 @@ fn type_is_in_class(InstData { opcode, ty, .. }: InstData, loc: Loc) -> Check {
 }
 
 #[inline]
-fn suits_the_function(cx: &Context, opcode: Opcode, loc: Loc) -> Check {
+fn suits_the_function(cx: &Context, rules: &LevelRules, opcode: Opcode, loc: Loc) -> Check {
     match opcode {
         Opcode::StackAlloc | Opcode::StackSave | Opcode::StackRestore => {
             require!(cx.is_c_function(), loc, "`{opcode}` needs a C function: a Cbx frame has a fixed size");
         }
+        Opcode::Return => require!(
+            cx.is_c_function() || rules.cbx_return == opcode,
+            loc,
+            "in {} only a C function has `return`; in {}, write {}",
+            cx.module.level.name().to_uppercase(),
+            cx.function_name(),
+            (rules.replacement)(opcode)
+        ),
         Opcode::VaStart => {
             let is_variadic = cx.signature.variadic_from.is_some();
             require!(
@@ -144,9 +162,11 @@ fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Ch
 }
 
 #[inline]
-pub fn results_fit(cx: &Context, inst: Inst, types: impl Iterator<Item = Type>) -> Check {
+pub fn results_fit(cx: &Context, inst: Inst, types: impl ExactSizeIterator<Item = Type>) -> Check {
     let function = cx.function;
-    let fits = function.results(inst).map(|result| function.ty(result)).eq(types);
+    let results = function.results(inst);
+    let fits =
+        results.len() == types.len() && results.zip(types).all(|(result, ty)| function.ty(result) == ty);
     require!(
         fits,
         function.loc(inst),

@@ -37,16 +37,16 @@ impl<'m> Namer<'m> {
         }
     }
 
-    /// Finds names for the things whose claims failed. The counters never go back, so this is linear.
+    /// Finds names for the things whose claims failed. The counters never go back, so this is
+    /// linear, and the new names differ from each other.
     pub fn settle(&mut self) {
         let (mut numbers, mut suffixes) = (0.., 1..);
         for (index, spelling) in self.unsettled.drain(..) {
-            let mut is_free = |key| self.taken.define(key, ()).is_ok();
             self.numbers[index] = match spelling {
                 Spelling::Text(stem) if !stem.is_empty() => {
-                    suffixes.find(|suffix| is_free(Key::Text(format!("{stem}.{suffix}").into())))
+                    suffixes.find(|suffix| self.taken.get(Key::Text(&format!("{stem}.{suffix}"))).is_none())
                 }
-                _ => numbers.find(|&number| is_free(Key::Number(number))),
+                _ => numbers.find(|&number| self.taken.get(Key::Number(number)).is_none()),
             };
         }
     }
@@ -59,14 +59,47 @@ impl<'m> Namer<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, out: &mut String, index: usize, own: Spelling) {
         match (own, self.numbers[index]) {
-            (Spelling::Text(own), _) => quoting::write_name(out, &self.unique(index, own)),
+            (Spelling::Text(own), _) => self.write_text(out, index, own),
             (_, Some(number)) | (Spelling::Number(number), None) => {
-                out.push_str(itoa::Buffer::new().format(number))
+                out.push_str(itoa::Buffer::new().format(number));
             }
             (Spelling::Unnamed, None) => unreachable!("everything that is printed has claimed a name"),
         }
+    }
+
+    #[inline(never)]
+    fn write_text(&self, out: &mut String, index: usize, own: &str) {
+        quoting::write_name(out, &self.unique(index, own));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_holders_of_a_name_get_one_that_nothing_has() {
+        use Spelling::{Number, Text, Unnamed};
+        let own = [
+            Text("x"),
+            Text("x"),
+            Text("x.1"),
+            Unnamed,
+            Number(0),
+            Text("0"),
+            Number(0),
+            Text("a b"),
+            Text("a b"),
+        ];
+        let namer = Namer::new(own.len(), own.into_iter().enumerate());
+        let mut out = String::new();
+        for (index, spelling) in own.into_iter().enumerate() {
+            namer.write(&mut out, index, spelling);
+            out.push(' ');
+        }
+        assert_eq!(out, r#"x x.2 x.1 1 0 0.3 2 "a b" "a b.4" "#);
     }
 }

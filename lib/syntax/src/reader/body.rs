@@ -4,12 +4,11 @@
 //! Edges all wait until then, since the types of their literal arguments come from their targets.
 
 use super::declarations::Definition;
-use super::instructions::WrittenAddress;
+use super::instructions::{Head, WrittenAddress};
 use super::{Int, Reader, Result, Scalar, fail};
 use crate::lexer::Span;
 use crate::scope::{Key, Scope};
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
 use xlower_ir::entity::packed_option::ReservedValue;
 use xlower_ir::{
     Attr, Block, Function, Inst, InstData, Likelihood, Loc, Name, Opcode, SigId, SourceFile, SourcePos,
@@ -38,10 +37,11 @@ pub struct Body<'t> {
     block: Option<Block>,
     values: Scope<'t, Value>,
     blocks: Scope<'t, Block>,
-    source_files: FxHashMap<Cow<'t, str>, SourceFile>,
+    source_files: FxHashMap<&'t str, SourceFile>,
 
     // The pieces of the current instruction.
     pub result_names: Vec<Span>,
+    pub head: Head,
     pub operands: Vec<Operand>,
     pub address: WrittenAddress,
     args: Vec<Value>,
@@ -62,6 +62,7 @@ impl Default for Body<'_> {
             blocks: Scope::default(),
             source_files: FxHashMap::default(),
             result_names: Vec::new(),
+            head: Head::new((Opcode::Unreachable, Span::new(0..0))),
             operands: Vec::new(),
             address: WrittenAddress::new(Operand::Known(Value::reserved_value())),
             args: Vec::new(),
@@ -85,9 +86,9 @@ impl Body<'_> {
     }
 
     #[inline]
-    fn store_name(&mut self, key: &Key) -> Name {
+    fn store_name(&mut self, key: Key) -> Name {
         match key {
-            Key::Number(number) => Name::number(*number).expect("nine digits fit"),
+            Key::Number(number) => Name::number(number).expect("nine digits fit"),
             Key::Text(text) => self.function.add_name(text),
         }
     }
@@ -107,7 +108,7 @@ impl Reader<'_> {
             }
         };
         body.block = Some(block);
-        let name = body.store_name(&key);
+        let name = body.store_name(key);
         body.function.set_block_name(block, name);
         body.function.set_block_loc(block, label.loc());
         body.blocks
@@ -131,7 +132,7 @@ impl Reader<'_> {
 
     #[inline]
     pub fn value(&self, name: Span) -> Result<Operand> {
-        Ok(self.body.values.get(&self.key(name)?).map_or(Operand::Forward(name), Operand::Known))
+        Ok(self.body.values.get(self.key(name)?).map_or(Operand::Forward(name), Operand::Known))
     }
 
     #[inline]
@@ -181,7 +182,7 @@ impl Reader<'_> {
         body.function.append_block(entry);
         body.function.set_block_loc(entry, symbol.loc);
         body.block = None;
-        let length = (definition.body.end - definition.body.start) as usize;
+        let length = definition.body.range().len();
         body.values.reset(length);
         body.blocks.reset(length);
         for (index, &name) in definition.parameter_names.iter().enumerate() {
@@ -192,10 +193,10 @@ impl Reader<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn define_value(&mut self, token: Span, value: Value) -> Result {
         let key = self.key(token)?;
-        let name = self.body.store_name(&key);
+        let name = self.body.store_name(key);
         self.body.function.set_value_name(value, name);
         self.body.values.define(key, value).or_else(|first| self.defined_twice(token, self.loc_of(first)))
     }
@@ -247,7 +248,7 @@ impl Reader<'_> {
     }
 
     /// Gives the pending names to the instruction's results. With no names, the results go unused.
-    #[inline]
+    #[inline(always)]
     pub(super) fn name_results(&mut self, inst: Inst) -> Result {
         let (results, named) = (self.body.function.results(inst), self.body.result_names.len());
         if named == 0 {
@@ -321,7 +322,7 @@ impl Reader<'_> {
 
     #[inline]
     fn defined<T: Copy>(&self, scope: &Scope<T>, name: Span) -> Result<T> {
-        scope.get(&self.key(name)?).map(Ok).unwrap_or_else(|| {
+        scope.get(self.key(name)?).map(Ok).unwrap_or_else(|| {
             let function = self.module.symbol(self.body.function.symbol()).name();
             fail(name.loc(), format!("`{}` is not defined in `@{function}`", self.written(name)))
         })

@@ -2,10 +2,10 @@
 
 use super::{Int, Reader, Result, Scalar, fail};
 use crate::lexer::Span;
-use crate::scope::Key;
 use rustc_hash::FxHashMap;
 use xlower_ir::{
-    Block, Body, Data, Layout, LayoutId, Layouts, Literal, Loc, Place, StructKind, Symbol, Type, counted,
+    Block, Body, Data, Layout, LayoutId, Layouts, Literal, Loc, Place, Spelling, StructKind, Symbol, Type,
+    counted,
 };
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct WrittenData {
     field_names: Vec<Span>,
     definitions: Vec<(Symbol, LayoutId, Written)>,
     /// Of each function whose blocks a literal has named.
-    blocks: FxHashMap<Symbol, FxHashMap<Key<'static>, Block>>,
+    blocks: FxHashMap<Symbol, FxHashMap<String, Block>>,
 }
 
 impl WrittenData {
@@ -211,15 +211,15 @@ impl Reader<'_> {
     fn place(&mut self, written: WrittenPlace) -> Result<Place> {
         let symbol = self.symbol(written.symbol)?;
         let Some(label) = written.block else { return Ok(Place::Symbol(symbol)) };
-        let (key, function_name) = (self.key(label)?.into_owned(), self.written(written.symbol));
+        let (name, function_name) = (Spelling::Text(self.name(label)?), self.written(written.symbol));
         let Body::Function(function) = &mut self.module.symbol_mut(symbol).body else {
             return fail(written.symbol.loc(), format!("`{function_name}` is not a function defined here"));
         };
         let blocks = self.data.blocks.entry(symbol).or_insert_with(|| {
-            let named = |block| Some((Key::of(function.block_name(block))?.into_owned(), block));
-            function.blocks().filter_map(named).collect()
+            let named = function.blocks().filter(|&block| function.block_name(block) != Spelling::Unnamed);
+            named.map(|block| (function.block_name(block).to_string(), block)).collect()
         });
-        let Some(&block) = blocks.get(&key) else {
+        let Some(&block) = blocks.get(&name.to_string()) else {
             return fail(label.loc(), format!("`{function_name}` has no block `{}`", label.of(self.text)));
         };
         function.mark_address_taken(block);

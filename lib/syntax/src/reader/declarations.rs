@@ -60,7 +60,7 @@ impl Reader<'_> {
     }
 
     pub fn set_section(&mut self, name: Span) -> Result {
-        let earlier = self.declarations.section.replace(self.name(name)?.into_owned());
+        let earlier = self.declarations.section.replace(self.name(name)?.to_owned());
         earlier.map_or(Ok(()), |_| fail(name.loc(), "`section` is written twice"))
     }
 
@@ -128,7 +128,7 @@ impl Reader<'_> {
 
     fn declare(&mut self, token: Span, kind: SymbolKind, mut linkage: Linkage, what: &str) -> Result<Symbol> {
         let name = self.name(token)?;
-        if let Some(first) = self.module.lookup(&name) {
+        if let Some(first) = self.module.lookup(name) {
             return self.defined_twice(token, self.module.symbol(first).loc);
         }
         for (word, meaning) in
@@ -142,7 +142,7 @@ impl Reader<'_> {
         if let Some(&unused) = self.declarations.qualifiers.first() {
             return fail(unused.loc(), format!("`{}` does not apply to {what}", self.written(unused)));
         }
-        let symbol = self.module.declare(&name, kind, token.loc());
+        let symbol = self.module.declare(name, kind, token.loc());
         let data = self.module.symbol_mut(symbol);
         (data.linkage, data.hidden) = (linkage, hidden);
         (data.min_align, data.section) =

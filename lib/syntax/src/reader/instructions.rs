@@ -57,8 +57,8 @@ impl Head {
     }
 
     #[inline]
-    pub fn typed(self, (ty, _): (Type, Span)) -> Head {
-        Head { ty: Some(ty), ..self }
+    pub fn typed(self, ty: Option<(Type, Span)>) -> Head {
+        Head { ty: ty.map(|(ty, _)| ty), ..self }
     }
 
     /// `jump` to a function is another operation than `jump` to a block.
@@ -66,7 +66,7 @@ impl Head {
         Head { opcode: Opcode::JumpFunction, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn data(self) -> Result<InstData> {
         let (opcode, info) = (self.opcode, self.opcode.info());
         let attr = match self.keyword {
@@ -101,15 +101,6 @@ pub enum Callee {
     Indirect,
 }
 
-/// What follows a `+` or `-` in a memory operand.
-#[derive(Clone, Copy, Debug)]
-pub enum Term {
-    Displacement(Int),
-    /// A value's name, and its scale.
-    Index(Span, u16),
-    ConstantIndex(Int, u16),
-}
-
 pub struct WrittenAddress {
     base: Operand,
     index: Option<(Operand, u16)>,
@@ -125,13 +116,24 @@ impl WrittenAddress {
 
 impl Reader<'_> {
     #[inline]
-    pub fn modify(&self, head: Head, token: Span) -> Result<Head> {
+    pub fn head(&self) -> Head {
+        self.body.head
+    }
+
+    #[inline]
+    pub fn set_head(&mut self, head: Head) {
+        self.body.head = head;
+    }
+
+    pub fn modify(&mut self, head: Head, token: Span) -> Result {
         let (word, info) = (self.written(token), head.opcode.info());
         if let (None, Some(keyword)) = (head.keyword, Keyword::read(info.shape, word)) {
-            return Ok(Head { keyword: Some(keyword), ..head });
+            self.set_head(Head { keyword: Some(keyword), ..head });
+            return Ok(());
         }
         if let Some(promise) = Promises::from_keyword(word) {
-            return Ok(Head { promises: head.promises | promise, ..head });
+            self.set_head(Head { promises: head.promises | promise, ..head });
+            return Ok(());
         }
         let required = Keyword::describe_required(head.opcode).filter(|_| head.keyword.is_none());
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
@@ -163,11 +165,12 @@ impl Reader<'_> {
         Ok(inst)
     }
 
-    #[inline]
+    #[inline(always)]
     fn append_with(&mut self, head: Head, attr: Attr) -> Result {
         self.append_from_table(head.data()?.with(attr), head.loc).map(drop)
     }
 
+    #[inline(always)]
     pub fn simple(&mut self, head: Head) -> Result {
         self.append_from_table(head.data()?, head.loc).map(drop)
     }
@@ -183,22 +186,24 @@ impl Reader<'_> {
         self.body.address = WrittenAddress::new(base);
     }
 
-    #[inline]
-    pub fn add_to_address(&mut self, sign: Sign, term: Term) -> Result {
-        let (index, scale, loc) = match term {
-            Term::Displacement(term) => {
-                let sum = &mut self.body.address.displacement;
-                *sum = Some(sum.map_or(Ok(term.signed(sign)), |sum| sum.add(sign, term))?);
-                return Ok(());
-            }
-            Term::Index(name, _) if sign == Sign::Minus => {
-                return fail(name.loc(), "an index cannot be subtracted: negate it first");
-            }
-            Term::Index(name, scale) => (self.value(name)?, scale, name.loc()),
-            Term::ConstantIndex(index, scale) => {
-                (Operand::Literal(Scalar::Int(index.signed(sign))), scale, index.loc)
-            }
-        };
+    pub fn add_displacement(&mut self, sign: Sign, term: Int) -> Result {
+        let sum = &mut self.body.address.displacement;
+        *sum = Some(sum.map_or(Ok(term.signed(sign)), |sum| sum.add(sign, term))?);
+        Ok(())
+    }
+
+    pub fn add_index(&mut self, sign: Sign, name: Span, scale: Option<Int>) -> Result {
+        if sign == Sign::Minus {
+            return fail(name.loc(), "an index cannot be subtracted: negate it first");
+        }
+        self.set_index(self.value(name)?, scale.map_or(Ok(1), Int::scale)?, name.loc())
+    }
+
+    pub fn add_constant_index(&mut self, sign: Sign, index: Int, scale: Int) -> Result {
+        self.set_index(Operand::Literal(Scalar::Int(index.signed(sign))), scale.scale()?, index.loc)
+    }
+
+    fn set_index(&mut self, index: Operand, scale: u16, loc: Loc) -> Result {
         let earlier = self.body.address.index.replace((index, scale));
         earlier.map_or(Ok(()), |_| fail(loc, "a memory operand has at most one index"))
     }

@@ -1,16 +1,15 @@
 //! Struct declarations, and the constants that are computed from layouts.
 
-use super::{Int, Reader, Result, fail};
+use super::{Int, IntId, Reader, Result, fail};
 use crate::lexer::Span;
 use crate::syntax_error::suggestion;
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
 use xlower_ir::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Loc, StructKind, Type};
 
 #[derive(Default)]
 pub struct Structs<'t> {
-    by_name: FxHashMap<Cow<'t, str>, (LayoutId, Loc)>,
-    field_indices: FxHashMap<(LayoutId, Cow<'t, str>), u32>,
+    by_name: FxHashMap<&'t str, (LayoutId, Loc)>,
+    field_indices: FxHashMap<(LayoutId, &'t str), u32>,
     /// Of the declaration being read.
     fields: Vec<(Span, LayoutId)>,
 }
@@ -22,14 +21,14 @@ pub struct Path {
     pub offset: u64,
 }
 
-impl<'t> Reader<'t> {
+impl Reader<'_> {
     pub fn add_field(&mut self, name: Span, layout: LayoutId) {
         self.structs.fields.push((name, layout));
     }
 
     pub fn declare_struct(&mut self, kind: StructKind, token: Span, align: Option<Int>) -> Result {
         let name = self.name(token)?;
-        if let Some(&(_, first)) = self.structs.by_name.get(&name) {
+        if let Some(&(_, first)) = self.structs.by_name.get(name) {
             return self.defined_twice(token, first);
         }
         let fields = std::mem::take(&mut self.structs.fields);
@@ -49,10 +48,10 @@ impl<'t> Reader<'t> {
 
     pub fn named_struct(&self, token: Span) -> Result<LayoutId> {
         let name = self.name(token)?;
-        if let Some(&(layout, _)) = self.structs.by_name.get(&name) {
+        if let Some(&(layout, _)) = self.structs.by_name.get(name) {
             return Ok(layout);
         }
-        let hint = suggestion("$", &name, self.structs.by_name.keys().map(|name| &**name));
+        let hint = suggestion("$", name, self.structs.by_name.keys().copied());
         fail(token.loc(), format!("`{}` is not declared before this use{hint}", self.written(token)))
     }
 
@@ -73,12 +72,12 @@ impl<'t> Reader<'t> {
         Ok(layout)
     }
 
-    pub fn size_of(&self, keyword: Span, layout: LayoutId) -> Int {
-        Int::new(self.module.layouts.size(layout), keyword.loc())
+    pub fn size_of(&mut self, keyword: Span, layout: LayoutId) -> IntId {
+        self.keep(Int::new(self.module.layouts.size(layout), keyword.loc()))
     }
 
-    pub fn align_of(&self, keyword: Span, layout: LayoutId) -> Int {
-        Int::new(self.module.layouts.align(layout).into(), keyword.loc())
+    pub fn align_of(&mut self, keyword: Span, layout: LayoutId) -> IntId {
+        self.keep(Int::new(self.module.layouts.align(layout).into(), keyword.loc()))
     }
 
     pub fn enter_field(&self, path: Path, name: Span) -> Result<Path> {
@@ -89,7 +88,7 @@ impl<'t> Reader<'t> {
     pub fn enter_element(&self, path: Path, index: Int) -> Result<Path> {
         let layouts = &self.module.layouts;
         let &Layout::Array { element, count } = layouts.get(path.layout) else {
-            return self.enter(path, index.value().to_string().into(), index.loc);
+            return self.enter(path, &index.value().to_string(), index.loc);
         };
         // An array of no elements stands for one whose length is not known.
         let in_bounds = |&index: &u64| index <= count || count == 0;
@@ -108,7 +107,7 @@ impl<'t> Reader<'t> {
         }
     }
 
-    fn enter(&self, path: Path, name: Cow<'t, str>, loc: Loc) -> Result<Path> {
+    fn enter(&self, path: Path, name: &str, loc: Loc) -> Result<Path> {
         if let Layout::Scalar(ty @ (Type::Ptr | Type::Ref)) = self.module.layouts.get(path.layout) {
             return fail(
                 loc,
@@ -119,16 +118,15 @@ impl<'t> Reader<'t> {
         Ok(Path { layout: field.layout, offset: path.offset + field.offset })
     }
 
-    pub(super) fn field(&self, layout: LayoutId, name: Cow<'t, str>, loc: Loc) -> Result<(u32, &Field)> {
+    pub(super) fn field(&self, layout: LayoutId, name: &str, loc: Loc) -> Result<(u32, &Field)> {
         let fields = match self.module.layouts.get(layout) {
             Layout::Struct(declared) => &declared.fields[..],
             _ => &[],
         };
-        let key = (layout, name);
-        if let Some(&index) = self.structs.field_indices.get(&key) {
+        if let Some(&index) = self.structs.field_indices.get(&(layout, name)) {
             return Ok((index, &fields[index as usize]));
         }
-        let hint = suggestion("", &key.1, fields.iter().map(|field| field.name.as_str()));
-        fail(loc, format!("`{}` has no field `{}`{hint}", self.module.layouts.describe(layout), key.1))
+        let hint = suggestion("", name, fields.iter().map(|field| field.name.as_str()));
+        fail(loc, format!("`{}` has no field `{name}`{hint}", self.module.layouts.describe(layout)))
     }
 }

@@ -2,6 +2,8 @@
 
 use super::{Reader, Result, fail};
 use crate::lexer::Span;
+use crate::scope;
+use xlower_ir::entity::PrimaryMap;
 use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{Loc, Type};
 
@@ -28,11 +30,6 @@ impl Int {
     #[inline]
     pub fn signed(self, sign: Sign) -> Int {
         Int { sign: if sign == self.sign { Sign::Plus } else { Sign::Minus }, ..self }
-    }
-
-    #[inline]
-    pub fn negated(self) -> Int {
-        self.signed(Sign::Minus)
     }
 
     #[inline]
@@ -104,42 +101,66 @@ impl Int {
     }
 }
 
+xlower_ir::id_types! {
+    /// An [`Int`] that waits in the reader for the rule that takes it.
+    IntId "int";
+}
+
+pub type Ints = PrimaryMap<IntId, Int>;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Scalar {
     Int(Int),
-    Float(Sign, Span),
-    /// `null`, `true` or `false`.
-    Named(Span),
+    /// A float with its sign, `null`, `true` or `false`.
+    Word(Span),
 }
 
 impl Scalar {
     pub fn loc(self) -> Loc {
         match self {
             Scalar::Int(int) => int.loc,
-            Scalar::Float(_, token) | Scalar::Named(token) => token.loc(),
+            Scalar::Word(token) => token.loc(),
         }
     }
 }
 
 impl Reader<'_> {
     #[inline]
+    pub fn keep(&mut self, int: Int) -> IntId {
+        self.ints.push(int)
+    }
+
+    #[inline]
+    pub fn int(&self, id: IntId) -> Int {
+        self.ints[id]
+    }
+
+    pub fn add(&mut self, sum: IntId, sign: Sign, term: Int) -> Result<IntId> {
+        self.ints[sum] = self.ints[sum].add(sign, term)?;
+        Ok(sum)
+    }
+
+    #[inline]
     pub fn integer(&self, token: Span) -> Result<Int> {
+        let small = scope::number(&self.text.as_bytes()[token.range()]);
+        Ok(Int::new(small.map_or_else(|| self.large_integer(token), |small| Ok(small.into()))?, token.loc()))
+    }
+
+    #[inline(never)]
+    fn large_integer(&self, token: Span) -> Result<u64> {
         let written = self.written(token);
-        let parsed = match written.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => written.parse(),
-        };
-        let Ok(magnitude) = parsed else { return fail(token.loc(), "this integer does not fit in 64 bits") };
-        Ok(Int::new(magnitude, token.loc()))
+        let parsed =
+            written.strip_prefix("0x").map_or_else(|| written.parse(), |hex| u64::from_str_radix(hex, 16));
+        parsed.or_else(|_| fail(token.loc(), "this integer does not fit in 64 bits"))
     }
 
     /// The type of a literal whose place gives it none.
     pub(super) fn natural_type(&self, scalar: Scalar) -> Type {
-        match scalar {
-            Scalar::Int(_) => Type::I64,
-            Scalar::Float(..) => Type::F64,
-            Scalar::Named(token) if self.written(token) == "null" => Type::Ptr,
-            Scalar::Named(_) => Type::I1,
+        let Scalar::Word(token) = scalar else { return Type::I64 };
+        match self.written(token) {
+            "null" => Type::Ptr,
+            "true" | "false" => Type::I1,
+            _ => Type::F64,
         }
     }
 
@@ -147,16 +168,19 @@ impl Reader<'_> {
     pub(super) fn bits(&self, scalar: Scalar, ty: Type) -> Result<u64> {
         let token = match scalar {
             Scalar::Int(int) => return int.bits(ty),
-            Scalar::Float(sign, token) if ty.is_float() => {
-                let bits = float_bits(self.written(token), ty).map(|bits| Ok(with_sign(sign, ty, bits)));
-                return bits
-                    .unwrap_or_else(|| fail(token.loc(), format!("this float does not fit in `{ty}`")));
-            }
-            Scalar::Float(_, token) | Scalar::Named(token) => token,
+            Scalar::Word(token) => token,
         };
         match (self.written(token), ty) {
             ("null", Type::Ptr | Type::Ref) | ("false", Type::I1) => Ok(0),
             ("true", Type::I1) => Ok(1),
+            (written, Type::F32 | Type::F64) if self.natural_type(scalar) == Type::F64 => {
+                let sign = if written.starts_with('-') { Sign::Minus } else { Sign::Plus };
+                // Only space and comments can stand between the sign and the number, which is last.
+                let unsigned =
+                    written.split_ascii_whitespace().next_back().unwrap_or(written).trim_start_matches('-');
+                let bits = float_bits(unsigned, ty).map(|bits| Ok(with_sign(sign, ty, bits)));
+                bits.unwrap_or_else(|| fail(token.loc(), format!("this float does not fit in `{ty}`")))
+            }
             (written, _) => {
                 fail(token.loc(), format!("expected a literal of type `{ty}`, found `{written}`"))
             }
