@@ -3,7 +3,7 @@
 use crate::flow::Flow;
 use crate::layout::{self, Layout};
 use crate::legalize::{Expansions, Legalizer};
-use crate::prepare::Preparer;
+use crate::prepare::{BranchShaper, Sinker};
 use crate::select::{self, Rules};
 use crate::{Encode, Finished, Frame, Target};
 use std::collections::BTreeSet;
@@ -113,7 +113,8 @@ pub fn compile(module: &mut Module, options: Options) -> Output {
 /// One thread's tables, which it reuses from function to function.
 struct Worker<'a> {
     unit: &'a Unit<'a>,
-    preparer: Preparer,
+    shaper: BranchShaper,
+    sinker: Sinker,
     legalizer: Legalizer,
     flow: Flow,
     selector: select::Scratch,
@@ -129,7 +130,8 @@ impl<'a> Worker<'a> {
     fn new(unit: &'a Unit<'a>) -> Worker<'a> {
         Worker {
             unit,
-            preparer: Preparer::default(),
+            shaper: BranchShaper::default(),
+            sinker: Sinker::default(),
             legalizer: Legalizer::default(),
             flow: Flow::default(),
             selector: select::Scratch::default(),
@@ -156,16 +158,17 @@ impl<'a> Worker<'a> {
         };
 
         if optimize {
-            self.preparer.run(&mut function);
+            self.shaper.run(&mut function);
         }
         self.legalizer.run(unit, &mut function, &mut flow.cfg);
+        if optimize {
+            flow.analyze(module, &function);
+            self.sinker.run(&mut function, flow);
+        } else {
+            flow.order_plainly(&function);
+        }
         print(Stage::Legalize, &|| (options.print_ir)(module, &function));
 
-        if optimize {
-            flow.analyze(module, &function)
-        } else {
-            flow.order_plainly(&function)
-        }
         let landings = &self.legalizer.landings;
         select::select(unit, &function, flow, landings, &mut self.selector, machine);
         print(Stage::Select, &|| Listing { module, isa, function: machine, allocation: None }.to_string());

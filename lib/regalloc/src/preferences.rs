@@ -67,7 +67,7 @@ impl Preferences {
     }
 
     #[inline]
-    fn root(&mut self, mut stay: Stay) -> Stay {
+    pub fn root(&mut self, mut stay: Stay) -> Stay {
         while self.stays[stay].parent != stay {
             let grandparent = self.stays[self.stays[stay].parent].parent;
             self.stays[stay].parent = grandparent;

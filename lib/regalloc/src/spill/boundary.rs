@@ -5,7 +5,7 @@
 //! arrivals that lack it. A loop header cannot see its back edges yet, so it is optimistic, and
 //! takes back any value that the loop turns out to evict more often than it uses.
 
-use super::{DEAD, Held, NOT_HELD, Resident, Run};
+use super::{DEAD, Held, NOT_HELD, Plan, Resident, Run};
 use crate::liveness::Live;
 use crate::preferences::Stay;
 use xlower_machine::{Class, EdgeId, Loop, LoopId, MBlock, VReg};
@@ -242,6 +242,17 @@ impl Run<'_> {
         }
     }
 
+    /// Whether an argument, or something joined with it, lives on beside the block's parameters,
+    /// and so cannot share a register with one.
+    fn is_taken(&mut self, stay: Stay, arg: VReg, block: MBlock) -> bool {
+        let Plan { residents, boundaries, preferences, .. } = self.plan;
+        let root = preferences.root(stay);
+        self.values[arg].scanned_in == block.into()
+            || residents[boundaries[block].entry]
+                .iter()
+                .any(|other| other.present && preferences.root(other.stay) == root)
+    }
+
     fn connect(&mut self, edge: EdgeId, block: MBlock) {
         let function = self.function;
         let exit = self.mark_exit(edge);
@@ -258,13 +269,10 @@ impl Run<'_> {
         for index in self.plan.boundaries[block].entry.range() {
             let Resident { vreg, stay, present, .. } = self.plan.residents.items()[index];
             let source = self.liveness.across(function, edge, vreg);
-            let state = &self.values[source];
-            // An argument that lives on beside its parameter cannot share a register with it.
-            let lives_on = source != vreg && state.scanned_in == block.into();
-            if let (Some(resident), true) =
-                (self.plan.residents[exit].get(usize::from(state.held_at)), present && !lives_on)
-            {
-                self.plan.preferences.join(stay, resident.stay);
+            let arriving = self.plan.residents[exit].get(usize::from(self.values[source].held_at));
+            let Some(arriving) = arriving.map(|resident| resident.stay).filter(|_| present) else { continue };
+            if source == vreg || !self.is_taken(arriving, source, block) {
+                self.plan.preferences.join(stay, arriving);
             }
         }
         self.unmark_exit(edge);

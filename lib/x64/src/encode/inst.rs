@@ -2,7 +2,7 @@
 
 use super::{Run, reg, whole, with_immediate};
 use crate::assembler::{Arg, Mem, conditional};
-use crate::ops::{Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
+use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
 use crate::registers::{self, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
 use xlower_ir::Symbol;
@@ -179,7 +179,7 @@ impl Run<'_> {
 
     fn shift(&mut self, parts: Parts, shift: &Shift) {
         let (width, result, a) = (parts.width as usize, parts.reg(0), parts.reg(1));
-        if parts.op == Op::Shl && parts.inst.immediate == Some(1) {
+        if parts.op == Op::Shl && parts.inst.immediate == Some(1) && result != a {
             let whole = registers::part(a, W64);
             let doubled = Mem::Registers { base: whole, index: whole, scale: 1, offset: 0 };
             return self
@@ -188,6 +188,7 @@ impl Run<'_> {
         }
         self.copy(result, a, parts.width);
         let (code, count) = match parts.inst.immediate {
+            Some(1) if parts.op == Op::Shl => (ADD.reg_rm[width], parts.sized(0)),
             None => (shift.by_cl[width], Arg::Reg(Register::CL)),
             Some(count) => (
                 if count == 1 { shift.by_one } else { shift.by_imm }[width],

@@ -25,7 +25,7 @@ pub const RULES: &[Rule<Cond>] = rules! { s, inst, d;
         flags(s, Op::CmpImm, W8, [address.into(), 0.into()], !cond::EQUAL)
     };
     fcmp:           FCmp [(reg a) (reg b)]                                  => 1, compare_floats(s, d, a, b);
-    overflowed:     SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow [] if is_just_before_branch(s, inst) => 0, {
+    overflowed:     SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow [] if is_just_before_user(s, inst) => 0, {
         // Asking for the sum makes sure that the operation is there to set the flags.
         s.vreg(s.function.result(inst));
         overflow_cond(d.opcode)
@@ -134,6 +134,7 @@ fn compare_floats(s: &mut Selector, d: InstData, a: Value, b: Value) -> Cond {
     )
 }
 
-fn is_just_before_branch(s: &Selector, inst: Inst) -> bool {
-    s.function.next_inst(inst) == Some(s.root()) && s.function.data(s.root()).opcode == Opcode::Branch
+fn is_just_before_user(s: &Selector, inst: Inst) -> bool {
+    s.function.next_inst(inst) == Some(s.root())
+        && matches!(s.function.data(s.root()).opcode, Opcode::Branch | Opcode::Select)
 }

@@ -14,6 +14,7 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     load:          Load []                                                   => 2, emit!(s, Op::Load, exact(d), s.result(), s.address());
     store_imm:     Store [(int k)] if is_i32(k) && order(d) != Order::SeqCst => 2, emit!(s, Op::Store, exact(d), k, s.address());
     store_reg:     Store [(reg a)] if order(d) != Order::SeqCst              => 2, emit!(s, Op::Store, exact(d), a, s.address());
+    store_bits:    Store [(Bitcast (reg a))] if order(d) == Order::Plain && s.function.ty(a).is_float() != d.ty.is_float() => 2, emit!(s, Op::Store, exact(d), a, s.address());
     store_fenced:  Store [(reg a)] if order(d) == Order::SeqCst              => 3, {
         emit!(s, Op::Store, exact(d), a, s.address());
         emit!(s, Op::Fence, W64);
