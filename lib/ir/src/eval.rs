@@ -88,9 +88,12 @@ pub fn evaluate(inst: InstData, args: &[u64]) -> Option<Outcome> {
 
         Address | BlockAddress | Offset | Load | Store | AtomicSwap | AtomicAdd | AtomicAnd | AtomicOr
         | AtomicXor | AtomicCas | Fence | Prefetch | MemCopy | MemMove | MemSet | StackSlot | StackAlloc
-        | StackSave | StackRestore | VaStart | VaArg | CCall | Jump | Branch | Switch | JumpIndirect
-        | Return | Halt | Trap | Unreachable | Call | TailCall | PushFrame | PopFrame | JumpFunction
-        | ReturnDispatch => return None,
+        | Context | HeapPointer | SetHeapPointer | HeapAlloc | FrameSlot | FrameBase | SetFrameBase
+        | PushPrompt | CaptureCont | RestoreCont | TailRestoreCont | Escape | EnterFrame | LeaveFrame
+        | MakeTagged | BumpAlloc | AllocArray | TagOf | GetField | ArrayLength | StaticRef | GetGlobal
+        | SetGlobal | MakeRoot | FreeRoot | Collect | StackSave | StackRestore | VaStart | VaArg | CCall
+        | Jump | Branch | Switch | JumpIndirect | Return | Halt | Trap | Unreachable | Call | TailCall
+        | PushFrame | PopFrame | JumpFunction | ReturnDispatch => return None,
     };
     Some(Outcome::Value(bits))
 }

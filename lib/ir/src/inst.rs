@@ -1,6 +1,6 @@
 //! What an instruction holds besides its arguments.
 
-use crate::{Block, Effects, Opcode, SigId, Slot, Symbol, Type, Value};
+use crate::{Block, Effects, LayoutId, Opcode, PromptId, SigId, Slot, Symbol, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstData {
@@ -51,6 +51,10 @@ impl InstData {
         if matches!(self.attr, Attr::Memory { order, .. } if order != Order::Plain) {
             effects |= Effects::READS | Effects::WRITES;
         }
+        // The bits of a reference change whenever the collector runs.
+        if self.opcode == Opcode::Bitcast && (self.ty == Type::Ref || self.attr == Attr::From(Type::Ref)) {
+            effects |= Effects::PINNED;
+        }
         if self.promises.contains(Promises::UNCHECKED) {
             effects -= Effects::MAY_TRAP;
         }
@@ -89,6 +93,9 @@ pub enum Attr {
         log2: u8,
     },
     Cause(TrapCause),
+    Variant(u16),
+    Layout(LayoutId),
+    Prompt(PromptId),
 }
 
 /// A memory operand: `[base + index*scale + offset]`.
@@ -123,17 +130,23 @@ bitflags::bitflags! {
         const DISJOINT = 16;
         /// The callee does not touch this function's stack.
         const TAIL = 32;
+        /// The stored reference needs no write barrier: the object is new, or the barrier is spelled out.
+        const NO_BARRIER = 64;
+        /// A hint that the call will be resumed by a jump, so the processor should expect no return.
+        const SUSPENDS = 128;
     }
 }
 
 impl Promises {
-    const KEYWORDS: [(Promises, &str); 6] = [
+    const KEYWORDS: [(Promises, &str); 8] = [
         (Promises::NSW, "nsw"),
         (Promises::NUW, "nuw"),
         (Promises::UNCHECKED, "unchecked"),
         (Promises::EXACT, "exact"),
         (Promises::DISJOINT, "disjoint"),
         (Promises::TAIL, "tail"),
+        (Promises::NO_BARRIER, "no_barrier"),
+        (Promises::SUSPENDS, "suspends"),
     ];
 
     #[inline]
@@ -170,6 +183,11 @@ crate::keyword_enum! {
         OutOfBounds "out_of_bounds",
         StackOverflow "stack_overflow",
         OutOfMemory "out_of_memory",
+        SecondResumption "second_resumption",
+        CaptureAcrossC "capture_across_c",
+        CaptureAcrossFrame "capture_across_frame",
+        AbortAcrossC "abort_across_c",
+        StrayEscape "stray_escape",
     }
 }
 
@@ -183,6 +201,11 @@ impl TrapCause {
             TrapCause::OutOfBounds => "index out of bounds",
             TrapCause::StackOverflow => "stack overflow",
             TrapCause::OutOfMemory => "out of memory",
+            TrapCause::SecondResumption => "a one-shot continuation was resumed a second time",
+            TrapCause::CaptureAcrossC => "cannot capture a continuation across a C frame",
+            TrapCause::CaptureAcrossFrame => "cannot capture a continuation across an addressable frame",
+            TrapCause::AbortAcrossC => "cannot abort across a C frame",
+            TrapCause::StrayEscape => "escape is not directly inside an in-place handler",
         }
     }
 }

@@ -50,6 +50,7 @@ struct Entry {
     layout: Layout,
     size: u64,
     align: u32,
+    holds_references: bool,
 }
 
 /// Every layout of a module. Equal scalars and arrays share an id; structs are nominal.
@@ -62,8 +63,12 @@ pub struct Layouts {
 
 impl Default for Layouts {
     fn default() -> Layouts {
-        let scalar =
-            |&ty: &Type| Entry { layout: Layout::Scalar(ty), size: ty.bytes().into(), align: ty.bytes() };
+        let scalar = |&ty: &Type| Entry {
+            layout: Layout::Scalar(ty),
+            size: ty.bytes().into(),
+            align: ty.bytes(),
+            holds_references: ty == Type::Ref,
+        };
         let entries = Type::ALL.iter().map(scalar).collect();
         Layouts { entries, arrays: FxHashMap::default(), locs: SecondaryMap::new() }
     }
@@ -116,11 +121,22 @@ impl Layouts {
         if size > Layouts::MAX_SIZE {
             return Err(LayoutTooLarge);
         }
-        Ok(self.entries.push(Entry { layout, size, align }))
+        let holds_references = match &layout {
+            Layout::Scalar(ty) => *ty == Type::Ref,
+            &Layout::Array { element, count } => count > 0 && self.holds_references(element),
+            Layout::Struct(declared) => {
+                declared.fields.iter().any(|field| self.holds_references(field.layout))
+            }
+        };
+        Ok(self.entries.push(Entry { layout, size, align, holds_references }))
     }
 
     pub fn get(&self, id: LayoutId) -> &Layout {
         &self.entries[id].layout
+    }
+
+    pub fn holds_references(&self, id: LayoutId) -> bool {
+        self.entries[id].holds_references
     }
 
     pub fn size(&self, id: LayoutId) -> u64 {

@@ -15,8 +15,10 @@ mod layout;
 pub mod limits;
 mod module;
 mod names;
+pub mod object;
 mod opcode;
 mod pool;
+mod prompt;
 mod signature;
 mod types;
 
@@ -34,6 +36,7 @@ pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData
 pub use names::{Name, Spelling};
 pub use opcode::{Effects, OpInfo, Opcode, Shape, Slot, TypeClass};
 pub use pool::{List, Pool};
+pub use prompt::{Handler, HandlerKind, Prompt, PromptId};
 pub use signature::{Convention, Param, Passing, SigId, Signature};
 pub use types::Type;
 

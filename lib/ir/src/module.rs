@@ -1,6 +1,6 @@
 //! A compilation unit: symbols, and the functions and data that define them.
 
-use crate::{Attr, Data, Function, Layouts, Loc, SigId, Signature, SourceFile};
+use crate::{Attr, Data, Function, Layouts, Loc, Prompt, PromptId, SigId, Signature, SourceFile};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -41,8 +41,20 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SymbolKind {
-    Function { signature: SigId, flags: FunctionFlags },
-    Data { constant: bool, thread_local: bool },
+    Function {
+        signature: SigId,
+        flags: FunctionFlags,
+    },
+    Data {
+        constant: bool,
+        thread_local: bool,
+    },
+    /// What `capture_cont` sends and gets back. Its name starts with `!`. BIR only.
+    Tag {
+        signature: SigId,
+    },
+    /// A mutable `ref` of which each context has its own. BIR only.
+    Global,
 }
 
 /// What defines a symbol.
@@ -51,6 +63,8 @@ pub enum Body {
     /// Another object does.
     External,
     Function(Box<Function>),
+    /// A tag or a global, which has nothing to it but its identity.
+    Unique,
     Data(Data),
     /// Another name for a place in a function or datum defined here, whose kind it shares.
     Alias {
@@ -70,6 +84,8 @@ pub struct SymbolData {
     /// Raises the natural alignment.
     pub min_align: Option<u32>,
     pub section: Option<String>,
+    /// Makes the datum a static object, with this tag. BIR only.
+    pub object_tag: Option<u16>,
     pub body: Body,
 }
 
@@ -95,14 +111,14 @@ impl SymbolData {
     pub fn signature(&self) -> Option<SigId> {
         match self.kind {
             SymbolKind::Function { signature, .. } => Some(signature),
-            SymbolKind::Data { .. } => None,
+            _ => None,
         }
     }
 
     pub fn function_flags(&self) -> FunctionFlags {
         match self.kind {
             SymbolKind::Function { flags, .. } => flags,
-            SymbolKind::Data { .. } => FunctionFlags::empty(),
+            _ => FunctionFlags::empty(),
         }
     }
 
@@ -119,6 +135,7 @@ pub struct Module {
     pub level: Level,
     pub layouts: Layouts,
     pub source_files: PrimaryMap<SourceFile, String>,
+    pub prompts: PrimaryMap<PromptId, Prompt>,
     symbols: PrimaryMap<Symbol, SymbolData>,
     symbols_by_name: FxHashMap<String, Symbol>,
     signatures: PrimaryMap<SigId, Signature>,
@@ -131,6 +148,7 @@ impl Module {
             level,
             layouts: Layouts::default(),
             source_files: PrimaryMap::new(),
+            prompts: PrimaryMap::new(),
             symbols: PrimaryMap::new(),
             symbols_by_name: FxHashMap::default(),
             signatures: PrimaryMap::new(),
@@ -148,6 +166,7 @@ impl Module {
             hidden: false,
             min_align: None,
             section: None,
+            object_tag: None,
             body: Body::External,
         });
         let previous = self.symbols_by_name.insert(name.to_owned(), symbol);

@@ -19,7 +19,7 @@ pub enum Shape {
     Memory,
     /// `fence seq_cst`, with `Attr::Order`.
     Fence,
-    /// `address @name`, with `Attr::Symbol`.
+    /// `address @name`, or `set_global @name, %v`, with `Attr::Symbol`.
     Symbol,
     /// `block_address ^name`, with `Attr::Block`.
     Block,
@@ -44,6 +44,14 @@ pub enum Shape {
     Return,
     /// `trap overflow`, with `Attr::Cause`.
     Trap,
+    /// `make_tagged 3(%a, i32 1)`, with `Attr::Variant` and any number of arguments.
+    Tagged,
+    /// `bump_alloc $point`, or `enter_frame $point(%x, %y)`, with `Attr::Layout`.
+    Layout,
+    /// `push_prompt @body(%a) with (%e) { !tag: abort @handler } -> ^resume`, with `Attr::Prompt`.
+    Prompt,
+    /// `capture_cont !tag(%a) key %k -> ^resume`, with `Attr::Symbol`. The key is the first argument.
+    Control,
 }
 
 /// The types that `T` may stand for.
@@ -100,6 +108,8 @@ bitflags::bitflags! {
         const TERMINATOR = 8;
         /// Each instance has an identity or a place of its own, so none is moved or merged.
         const PINNED = 16;
+        /// Makes a new object, so none is merged with another, but an unused one may go.
+        const ALLOCATES = 32;
     }
 }
 
@@ -226,7 +236,7 @@ opcodes! {
     BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [];
     Offset         "offset"          Memory       None       () -> (Ptr)             []               [];
     Load           "load"            Memory       Any        () -> (T)               [READS]          [];
-    Store          "store"           Memory       Any        (T) -> ()               [WRITES]         [];
+    Store          "store"           Memory       Any        (T) -> ()               [WRITES]         [NO_BARRIER];
     AtomicSwap     "atomic_swap"     Memory       Atomic     (T) -> (T)              [READS WRITES]   [];
     AtomicAdd      "atomic_add"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
     AtomicAnd      "atomic_and"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
@@ -246,6 +256,14 @@ opcodes! {
     VaArg          "va_arg"          Plain        Promoted   (Ptr) -> (T)            [READS WRITES]   [];
     CCall          "ccall"           Call         None       () -> ()                [READS WRITES MAY_TRAP] [TAIL];
 
+    Context        "context"         Plain        None       () -> (Ptr)             []               [];
+    HeapPointer    "heap_pointer"    Plain        None       () -> (Ptr)             [READS PINNED]   [];
+    SetHeapPointer "set_heap_pointer" Plain       None       (Ptr) -> ()             [WRITES]         [];
+    HeapAlloc      "heap_alloc"      Plain        None       (I64) -> (Ref)          [READS WRITES MAY_TRAP] [];
+    FrameSlot      "frame_slot"      Layout       None       () -> (Ptr)             [PINNED]         [];
+    FrameBase      "frame_base"      Plain        None       () -> (Ptr)             [PINNED]         [];
+    SetFrameBase   "set_frame_base"  Plain        None       (Ptr) -> ()             [WRITES PINNED]  [];
+
     Jump           "jump"            Jump         None       () -> ()                [TERMINATOR]     [];
     Branch         "branch"          Branch       None       (I1) -> ()              [TERMINATOR]     [];
     Switch         "switch"          Switch       Bytes      (T) -> ()               [TERMINATOR]     [];
@@ -255,12 +273,31 @@ opcodes! {
     Trap           "trap"            Trap         None       () -> ()                [TERMINATOR MAY_TRAP] [];
     Unreachable    "unreachable"     Plain        None       () -> ()                [TERMINATOR]     [];
 
-    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS] only Bir;
     TailCall       "tail_call"       Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    PushPrompt     "push_prompt"     Prompt       None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    CaptureCont    "capture_cont"    Control      None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    RestoreCont    "restore_cont"    Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    TailRestoreCont "tail_restore_cont" Call      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    Escape         "escape"          Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [] only Bir;
+    LeaveFrame     "leave_frame"     Plain        None       () -> ()                [WRITES PINNED]  [] only Bir;
+    MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [] only Bir;
+    BumpAlloc      "bump_alloc"      Layout       None       () -> (Ref)             [ALLOCATES]      [] only Bir;
+    AllocArray     "alloc_array"     Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Bir;
+    TagOf          "tag_of"          Plain        None       (Ref) -> (I32)          [READS]          [] only Bir;
+    GetField       "get_field"       Plain        Any        (Ref, I64) -> (T)       [READS]          [] only Bir;
+    ArrayLength    "array_length"    Plain        None       (Ref) -> (I64)          [READS]          [] only Bir;
+    StaticRef      "static_ref"      Symbol       None       () -> (Ref)             []               [] only Bir;
+    GetGlobal      "get_global"      Symbol       None       () -> (Ref)             [READS]          [] only Bir;
+    SetGlobal      "set_global"      Symbol       None       (Ref) -> ()             [WRITES]         [] only Bir;
+    MakeRoot       "make_root"       Plain        None       (Ref) -> (Ptr)          [READS WRITES MAY_TRAP] [] only Bir;
+    FreeRoot       "free_root"       Plain        None       (Ptr) -> ()             [READS WRITES]   [] only Bir;
+    Collect        "collect"         Plain        None       () -> ()                [READS WRITES MAY_TRAP] [] only Bir;
 
     PushFrame      "push_frame"      PushFrame    None       () -> ()                [WRITES PINNED]  [] only Lir;
     PopFrame       "pop_frame"       Plain        None       () -> ()                [WRITES PINNED]  [] only Lir;
-    JumpFunction   "jump"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Lir;
+    JumpFunction   "jump"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS] only Lir;
     ReturnDispatch "return_dispatch" Return       None       () -> ()                [TERMINATOR]     [] only Lir;
 }
 
