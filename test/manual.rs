@@ -102,6 +102,10 @@ fn columns(opcode: Opcode) -> [String; 4] {
         Shape::JumpIndirect => (None, Some("blocks")),
         Shape::Return => (Some("the function's results"), None),
         Shape::Trap => (Some("a cause"), None),
+        Shape::Tagged => (Some("a tag, fields"), None),
+        Shape::Layout => (Some("a layout"), None),
+        Shape::Prompt => (Some("a body, handlers"), None),
+        Shape::Control => (Some("a tag, what it sends"), None),
     };
     let operands: Vec<&str> = before.into_iter().chain(info.args.iter().map(slot)).chain(after).collect();
     let results: Vec<&str> =

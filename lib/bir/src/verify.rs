@@ -23,10 +23,17 @@ fn replacement(opcode: Opcode) -> &'static str {
 
 fn call_names_its_resume_block(cx: &Context, call: Inst) -> Check {
     let (loc, resume_blocks) = (cx.function.loc(call), cx.resume_blocks(call));
-    if cx.function.data(call).opcode == Opcode::Call {
-        require!(resume_blocks == 1, loc, "`call` needs a resume block, as in `-> ^resume`");
-        return Ok(());
+    match cx.function.data(call).opcode {
+        opcode @ (Opcode::Call | Opcode::RestoreCont) => {
+            require!(resume_blocks == 1, loc, "`{opcode}` needs a resume block, as in `-> ^resume`");
+        }
+        opcode @ (Opcode::TailCall | Opcode::TailRestoreCont | Opcode::Escape) => {
+            require!(resume_blocks == 0, loc, "`{opcode}` never comes back, so it has no resume block");
+            if opcode != Opcode::Escape {
+                cx.may_tail_call(call)?;
+            }
+        }
+        _ => {}
     }
-    require!(resume_blocks == 0, loc, "`tail_call` never comes back, so it has no resume block");
-    cx.may_tail_call(call)
+    Ok(())
 }

@@ -135,6 +135,15 @@ impl Layouts {
         &self.entries[id].layout
     }
 
+    /// The type of a struct's field, if that is a scalar. A union has no leading fields.
+    pub fn scalar_field(&self, id: LayoutId, index: usize) -> Option<Type> {
+        let Layout::Struct(declared) = self.get(id) else { return None };
+        match self.get(declared.fields.get(index)?.layout) {
+            &Layout::Scalar(ty) if declared.kind != StructKind::Union => Some(ty),
+            _ => None,
+        }
+    }
+
     pub fn holds_references(&self, id: LayoutId) -> bool {
         self.entries[id].holds_references
     }

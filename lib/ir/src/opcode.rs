@@ -322,6 +322,12 @@ impl Opcode {
         if self == Opcode::CCall { Convention::C } else { Convention::Cbx }
     }
 
+    /// What an indirect operation of the `Call` shape takes first: a function, or a continuation.
+    #[inline]
+    pub fn callee_type(self) -> Type {
+        if matches!(self, Opcode::RestoreCont | Opcode::TailRestoreCont) { Type::Ref } else { Type::Ptr }
+    }
+
     /// The orders that an operation of the `Memory` or `Fence` shape may carry.
     #[inline]
     pub fn orders(self) -> &'static [Order] {

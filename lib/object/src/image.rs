@@ -165,13 +165,8 @@ impl<'a> Adding<'_, 'a> {
         let declared = self.module.symbol(symbol);
         let kind = match declared.kind {
             SymbolKind::Function { .. } => Kind::Function,
-            SymbolKind::Data { thread_local, .. } => {
-                if thread_local {
-                    Kind::ThreadLocal
-                } else {
-                    Kind::Data
-                }
-            }
+            _ if declared.is_thread_local() => Kind::ThreadLocal,
+            _ => Kind::Data,
         };
         let (text, linkage, hidden) = (declared.name(), declared.linkage, declared.hidden);
         let mut fresh = || {

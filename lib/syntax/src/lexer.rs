@@ -5,7 +5,7 @@
 //! becomes a [`Kind::Fault`], which no rule of the grammar accepts.
 
 use logos::Logos;
-use memchr::{memchr, memchr3};
+use memchr::{memchr, memchr_iter, memchr3};
 use std::ops::Range;
 use xlower_ir::limits::MAX_NESTING;
 use xlower_ir::{Likelihood, Loc, Opcode, Shape, Type};
@@ -79,6 +79,7 @@ pub enum Kind {
     #[regex(r"\^(?&name)")] #[token("^\"", close_string)] BlockName,
     #[regex("@(?&name)")] #[token("@\"", close_string)] SymbolName,
     #[regex(r"\$(?&name)")] #[token("$\"", close_string)] StructName,
+    #[regex("!(?&name)")] #[token("!\"", close_string)] TagName,
     #[token("\"", close_string)] String,
     #[regex("[0-9]+|0x[0-9A-Fa-f]+")] Integer,
     #[regex(r"[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE][+-]?[0-9]+)|inf|nan|nan\(0x[0-9A-Fa-f]+\)")] Float,
@@ -108,6 +109,8 @@ pub enum Kind {
     #[token("at")] At,
     #[token("const")] Const,
     #[token("data")] Data,
+    #[token("global")] Global,
+    #[token("key")] Key,
     #[token("level")] Level,
     #[token("offset_of")] OffsetOf,
     #[token("packed")] Packed,
@@ -115,8 +118,11 @@ pub enum Kind {
     #[token("section")] Section,
     #[token("size_of")] SizeOf,
     #[token("struct")] Struct,
+    #[token("tag")] Tag,
+    #[token("tagged")] Tagged,
     #[token("to")] To,
     #[token("union")] Union,
+    #[token("with")] With,
     #[token("x", priority = 3)] Times,
     #[token("zero")] Zero,
 
@@ -133,6 +139,10 @@ pub enum Kind {
     JumpOp(Opcode),
     BranchOp(Opcode),
     SwitchOp(Opcode),
+    TaggedOp(Opcode),
+    LayoutOp(Opcode),
+    PromptOp(Opcode),
+    ControlOp(Opcode),
 
     /// Everything between a function's braces.
     Body,
@@ -157,6 +167,10 @@ impl Kind {
             Shape::Jump => Kind::JumpOp(opcode),
             Shape::Branch | Shape::JumpIndirect => Kind::BranchOp(opcode),
             Shape::Switch => Kind::SwitchOp(opcode),
+            Shape::Tagged => Kind::TaggedOp(opcode),
+            Shape::Layout => Kind::LayoutOp(opcode),
+            Shape::Prompt => Kind::PromptOp(opcode),
+            Shape::Control => Kind::ControlOp(opcode),
         }
     }
 }
@@ -192,16 +206,17 @@ fn string_length(text: &[u8]) -> Option<usize> {
 
 /// The length of the rest of a function body, without its closing brace.
 fn body_length(text: &[u8]) -> Option<usize> {
-    let mut at = 0;
+    let (mut at, mut depth) = (0, 0);
     loop {
         let stop = at + memchr3(b'}', b'"', b';', &text[at..])?;
-        // No instruction has a brace, so this one belongs to the next declaration.
-        if memchr(b'{', &text[at..stop]).is_some() {
-            return None;
-        }
+        depth += memchr_iter(b'{', &text[at..stop]).count();
         let rest = &text[stop + 1..];
         let skipped = match text[stop] {
-            b'}' => return Some(stop),
+            b'}' if depth == 0 => return Some(stop),
+            b'}' => {
+                depth -= 1;
+                0
+            }
             b'"' => string_length(rest).unwrap_or_else(|| line_length(rest)),
             _ => line_length(rest),
         };

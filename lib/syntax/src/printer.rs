@@ -1,5 +1,6 @@
 //! Writes a verified module as text that parses back to the same module.
 
+mod control;
 mod data;
 mod function;
 mod names;
@@ -146,6 +147,17 @@ impl<'m> Printer<'m> {
                 self.name("@", symbol.name());
                 self.function(symbol, signature, flags);
             }
+            (_, SymbolKind::Tag { signature }) => {
+                let signature = self.module.signature(signature);
+                self.text("tag ");
+                self.symbol_name(symbol);
+                self.signature(signature, |_, _| {});
+                self.text_if(signature.results.is_empty(), " -> ()");
+            }
+            (_, SymbolKind::Global) => {
+                self.text("global ");
+                self.symbol_name(symbol);
+            }
             (body, SymbolKind::Data { constant, thread_local }) => {
                 self.text_if(thread_local, "thread_local ");
                 self.text(if constant { "const " } else { "data " });
@@ -175,6 +187,10 @@ impl<'m> Printer<'m> {
     }
 
     fn placement(&mut self, symbol: &SymbolData) {
+        if let Some(tag) = symbol.object_tag {
+            self.text(" tagged ");
+            self.number(tag);
+        }
         self.align(symbol.min_align);
         if let Some(section) = &symbol.section {
             self.text(" section ");
@@ -300,7 +316,14 @@ impl Printer<'_> {
     }
 
     fn symbol(&mut self, symbol: Symbol) {
-        self.name("@", self.module.symbol(symbol).name());
+        self.symbol_name(self.module.symbol(symbol));
+    }
+
+    fn symbol_name(&mut self, symbol: &SymbolData) {
+        match (symbol.kind, symbol.name().strip_prefix('!')) {
+            (SymbolKind::Tag { .. }, Some(name)) => self.name("!", name),
+            _ => self.name("@", symbol.name()),
+        }
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 //! its line ends. Data comes last, since it may name blocks.
 
 mod body;
+mod control;
 mod data;
 mod declarations;
 mod instructions;
@@ -24,7 +25,7 @@ use crate::scope::{self, Key};
 use crate::{quoting, syntax_error};
 use std::borrow::Cow;
 use typed_arena::Arena;
-use xlower_ir::{Diagnostic, Level, Loc, Module, Symbol};
+use xlower_ir::{Diagnostic, Level, Loc, Module, SigId, Symbol};
 
 /// Boxed, because every rule of the parser returns room for one.
 pub type Error = Box<Diagnostic>;
@@ -98,7 +99,7 @@ impl<'t> Reader<'t> {
         })
     }
 
-    /// The text of a string, or of a name without its sigil.
+    /// The text of a string, or of a name without its sigil. The name of a tag keeps its `!`.
     #[inline]
     fn name(&self, token: Span) -> Result<&'t str> {
         let written = self.written(token);
@@ -112,6 +113,9 @@ impl<'t> Reader<'t> {
     #[cold]
     fn quoted_name(&self, token: Span) -> Result<&'t str> {
         let bytes = match self.bytes(token)? {
+            bytes if self.written(token).starts_with('!') => {
+                &*self.unescaped_names.alloc_extend(b"!".iter().chain(&*bytes).copied())
+            }
             Cow::Borrowed(bytes) => bytes,
             Cow::Owned(bytes) => self.unescaped_names.alloc_extend(bytes),
         };
@@ -133,10 +137,20 @@ impl<'t> Reader<'t> {
     fn symbol(&self, token: Span) -> Result<Symbol> {
         let name = self.name(token)?;
         self.module.lookup(name).map(Ok).unwrap_or_else(|| {
+            let is_tag = name.starts_with('!');
             let known = self.module.symbols().map(|(_, symbol)| symbol.name());
-            let hint = syntax_error::suggestion("@", name, known);
+            let known = known.filter(|known| known.starts_with('!') == is_tag);
+            let hint = syntax_error::suggestion(if is_tag { "" } else { "@" }, name, known);
             fail(token.loc(), format!("`{}` is not declared{hint}", self.written(token)))
         })
+    }
+
+    fn function(&self, name: Span) -> Result<(Symbol, SigId)> {
+        let symbol = self.symbol(name)?;
+        match self.module.symbol(symbol).signature() {
+            Some(signature) => Ok((symbol, signature)),
+            None => fail(name.loc(), format!("`{}` is data, not a function", self.written(name))),
+        }
     }
 
     fn defined_twice<T>(&self, token: Span, first: Loc) -> Result<T> {

@@ -20,6 +20,7 @@ const PHRASES: &[(&str, &[&str])] = &[
     ("a value name", &["%name"]),
     ("a block name", &["^name"]),
     ("a symbol name", &["@name", "block_address"]),
+    ("a tag name", &["!name"]),
     ("a string", &["string"]),
     ("a function body", &["body"]),
 ];
@@ -72,7 +73,9 @@ pub fn describe(error: ParseError<(), Token, Error>, lexer: &Lexer) -> Error {
 fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
     match fault {
         Fault::Character => match rest.chars().next().unwrap_or_default() {
-            sigil @ ('%' | '^' | '@' | '$') => format!("expected a name, plain or quoted, after `{sigil}`"),
+            sigil @ ('%' | '^' | '@' | '$' | '!') => {
+                format!("expected a name, plain or quoted, after `{sigil}`")
+            }
             other => format!("unexpected character `{}`", other.escape_debug()),
         },
         Fault::UnclosedString => "this string is not closed on its line".to_owned(),

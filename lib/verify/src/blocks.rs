@@ -52,7 +52,7 @@ fn edge_count_fits(cx: &Context, block: Block) -> Check {
     let terminator = function.terminator(block);
     let (opcode, given) = (function.data(terminator).opcode, function.edges(block).len());
     let needed = match opcode.info().shape {
-        Shape::Jump => 1,
+        Shape::Jump | Shape::Prompt | Shape::Control => 1,
         Shape::Branch => 2,
         Shape::Switch => function.args(terminator).len(),
         // Each level has its own rule for the resume block of a call.

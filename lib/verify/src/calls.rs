@@ -3,7 +3,7 @@
 use crate::context::{type_list, types};
 use crate::{Check, Context, fail, operations, require, signatures};
 use xlower_ir::{
-    Attr, Convention, FunctionFlags, Inst, Module, Passing, Signature, Type, TypeClass, Value, counted,
+    Attr, Convention, FunctionFlags, Inst, Module, Passing, Signature, TypeClass, Value, counted,
 };
 
 pub fn check(cx: &Context, call: Inst) -> Check {
@@ -20,7 +20,7 @@ pub fn check(cx: &Context, call: Inst) -> Check {
     } else {
         signatures::check(cx.module, signature, loc)?;
         let Some(&callee) = args.split_off_first() else { fail!(loc, "an indirect call needs a callee") };
-        cx.expect_type(loc, callee, Type::Ptr, || "a callee")?;
+        cx.expect_type(loc, callee, data.opcode.callee_type(), || "a callee")?;
     }
     arguments_fit(cx, call, signature, args)?;
     let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(call) > 0;

@@ -84,7 +84,7 @@ impl Checker<'_> {
                 let layout = |index: u32| declared.fields[index as usize].layout;
                 fields.iter().try_for_each(|(index, literal)| self.literal(literal, layout(*index), inner))
             }
-            (&Literal::Address { place, .. }, Layout::Scalar(Type::Ptr | Type::I64)) => {
+            (&Literal::Address { place, .. }, Layout::Scalar(Type::Ptr | Type::I64 | Type::Ref)) => {
                 self.has_an_address(place)
             }
             (&Literal::Distance { to, from, .. }, Layout::Scalar(Type::I32 | Type::I64)) => {

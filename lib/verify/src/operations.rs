@@ -29,6 +29,7 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
     let (leading, rest) = args.split_at(info.args.len().min(args.len()));
     let leading = match info.shape {
         Shape::Call => return calls::check(cx, inst),
+        Shape::Prompt | Shape::Control | Shape::Tagged | Shape::Layout => return Ok(()),
         Shape::Memory => address_fits(cx, data, rest, loc).map(|()| leading)?,
         Shape::Switch => {
             rest.iter().try_for_each(|&case| cx.expect_type(loc, case, data.ty, || "`switch`"))?;
@@ -92,7 +93,10 @@ fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
             require!(u32::from(log2) <= MAX_ALIGN.ilog2(), loc, "an alignment is at most {MAX_ALIGN}");
         }
         (Shape::FloatCompare, Attr::FloatCond(_))
-        | (Shape::Symbol | Shape::Call, Attr::Symbol(_))
+        | (Shape::Symbol | Shape::Call | Shape::Control, Attr::Symbol(_))
+        | (Shape::Tagged, Attr::Variant(_))
+        | (Shape::Layout, Attr::Layout(_))
+        | (Shape::Prompt, Attr::Prompt(_))
         | (Shape::Call, Attr::Signature(_))
         | (Shape::Trap, Attr::Cause(_))
         | (Shape::Plain | Shape::PushFrame | Shape::Return, Attr::None)

@@ -65,7 +65,8 @@ fn body_matches_kind(module: &Module, symbol: Symbol) -> Check {
         Body::Function(function) => {
             function.symbol() == symbol && data.signature() == Some(function.signature())
         }
-        Body::Data(_) => data.signature().is_none(),
+        Body::Data(_) => matches!(data.kind, SymbolKind::Data { .. }),
+        Body::Unique => matches!(data.kind, SymbolKind::Tag { .. } | SymbolKind::Global),
         &Body::Alias { target, .. } => {
             module.symbol(target).kind == data.kind || !is_aliasable(module, target)
         }

@@ -34,12 +34,13 @@ impl<'m> Printer<'m> {
     #[inline]
     fn shows_results(&mut self, function: &Function, inst: Inst) -> bool {
         let (opcode, mut results) = (function.data(inst).opcode, function.results(inst));
+        if opcode.is_terminator() {
+            return false;
+        }
         if opcode.info().shape != Shape::Call {
             return results.len() > 0;
         }
-        !opcode.is_terminator()
-            && results
-                .any(|value| function.value_name(value) != Spelling::Unnamed || self.is_used(function, value))
+        results.any(|value| function.value_name(value) != Spelling::Unnamed || self.is_used(function, value))
     }
 
     fn is_used(&mut self, function: &Function, value: Value) -> bool {
@@ -118,13 +119,38 @@ impl<'m> Printer<'m> {
     fn operands(&mut self, function: &Function, block: Block, inst: Inst) {
         let (data, args, edges) = (function.data(inst), function.args(inst), function.edges(block));
         match (data.opcode.info().shape, data.attr) {
-            (Shape::Call, _) => self.call(function, block, inst),
+            (Shape::Call, _) => {
+                self.call(function, inst);
+                // The edge of a `jump` is written on its `push_frame`.
+                if data.opcode.is_terminator() && data.opcode != Opcode::JumpFunction {
+                    self.resume_edge(function, block);
+                }
+            }
+            (_, Attr::Prompt(prompt)) => {
+                self.prompt(function, prompt, args);
+                self.resume_edge(function, block);
+            }
+            (Shape::Control, Attr::Symbol(tag)) => {
+                self.keyed(function, tag, &args[1..], args[0]);
+                self.resume_edge(function, block);
+            }
+            (_, Attr::Variant(tag)) => {
+                self.text(" ");
+                self.number(tag);
+                self.text("(");
+                self.list(args, |printer, &arg| printer.self_typed(function, arg, Type::Ref));
+                self.text(")");
+            }
+            (_, Attr::Layout(layout)) => {
+                self.text(" ");
+                self.layout(layout);
+                if !args.is_empty() {
+                    self.parenthesized(function, args);
+                }
+            }
             (Shape::Memory, _) => {
                 self.address(function, function.address(inst).expect("a verified access has an address"));
-                for &arg in &args[..data.opcode.info().args.len()] {
-                    self.text(", ");
-                    self.value(function, arg);
-                }
+                self.further_arguments(function, &args[..data.opcode.info().args.len()]);
             }
             (Shape::Jump | Shape::PushFrame, _) => {
                 self.text(" ");
@@ -148,6 +174,7 @@ impl<'m> Printer<'m> {
             (_, Attr::Symbol(symbol)) => {
                 self.text(" ");
                 self.symbol(symbol);
+                self.further_arguments(function, args);
             }
             (_, Attr::Block(target)) => {
                 self.text(" ");
@@ -174,6 +201,30 @@ impl<'m> Printer<'m> {
         self.list(args, |printer, &arg| printer.value(function, arg));
     }
 
+    #[inline]
+    fn further_arguments(&mut self, function: &Function, args: &[Value]) {
+        for &arg in args {
+            self.text(", ");
+            self.value(function, arg);
+        }
+    }
+
+    pub(super) fn parenthesized(&mut self, function: &Function, args: &[Value]) {
+        self.text("(");
+        self.list(args, |printer, &arg| printer.value(function, arg));
+        self.text(")");
+    }
+
+    /// An argument whose place gives it no type. A bare `null` there reads as `type_of_null`.
+    fn self_typed(&mut self, function: &Function, arg: Value, type_of_null: Type) {
+        let ty = function.ty(arg);
+        let reads_as_its_type = |bits| matches!(ty, Type::I64 | Type::F64) || (ty, bits) == (type_of_null, 0);
+        if !function.bits(arg).is_none_or(reads_as_its_type) {
+            self.words([ty.name(), " "]);
+        }
+        self.value(function, arg);
+    }
+
     fn address(&mut self, function: &Function, address: Address) {
         self.text(" [");
         self.value(function, address.base);
@@ -193,7 +244,7 @@ impl<'m> Printer<'m> {
         self.text("]");
     }
 
-    fn call(&mut self, function: &Function, block: Block, inst: Inst) {
+    fn call(&mut self, function: &Function, inst: Inst) {
         let (data, mut args) = (function.data(inst), function.args(inst));
         let signature = self.module.callee_signature(data.attr).expect("a verified call has a signature");
         self.text(" ");
@@ -203,21 +254,23 @@ impl<'m> Printer<'m> {
         }
         self.text("(");
         self.list(args.iter().enumerate(), |printer, (position, &arg)| {
-            let ty = function.ty(arg);
-            let reads_as_its_type = |bits| matches!((ty, bits), (Type::I64 | Type::F64, _) | (Type::Ptr, 0));
-            if position >= signature.params.len() && !function.bits(arg).is_none_or(reads_as_its_type) {
-                printer.words([ty.name(), " "]);
+            if position < signature.params.len() {
+                printer.value(function, arg);
+            } else {
+                printer.self_typed(function, arg, Type::Ptr);
             }
-            printer.value(function, arg);
         });
         self.text(")");
         if let Attr::Signature(_) = data.attr {
             self.text(" : ");
             self.signature(signature, |_, _| {});
         }
-        if data.opcode == Opcode::Call {
+    }
+
+    fn resume_edge(&mut self, function: &Function, block: Block) {
+        if let &[edge] = function.edges(block) {
             self.text(" -> ");
-            self.edge(function, block, function.edges(block)[0]);
+            self.edge(function, block, edge);
         }
     }
 
@@ -225,9 +278,7 @@ impl<'m> Printer<'m> {
         self.block_name(function, edge.target);
         let written = &function.edge_args(edge)[function.results(function.terminator(from)).len()..];
         if !written.is_empty() {
-            self.text("(");
-            self.list(written, |printer, &arg| printer.value(function, arg));
-            self.text(")");
+            self.parenthesized(function, written);
         }
         match edge.likelihood {
             Likelihood::Unknown => {}

@@ -11,8 +11,8 @@ use crate::scope::{Key, Scope};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::packed_option::ReservedValue;
 use xlower_ir::{
-    Attr, Block, Function, Inst, InstData, Likelihood, Loc, Name, Opcode, SigId, SourceFile, SourcePos,
-    Symbol, Type, Value, ValueDef, counted,
+    Attr, Block, Function, Handler, Inst, InstData, Likelihood, Loc, Name, Opcode, SigId, SourceFile,
+    SourcePos, Symbol, Type, Value, ValueDef, counted,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,7 @@ pub struct Body<'t> {
     pub head: Head,
     pub operands: Vec<Operand>,
     pub address: WrittenAddress,
+    pub handlers: Vec<Handler>,
     args: Vec<Value>,
 
     // What waits for the end of the body.
@@ -65,6 +66,7 @@ impl Default for Body<'_> {
             head: Head::new((Opcode::Unreachable, Span::new(0..0))),
             operands: Vec::new(),
             address: WrittenAddress::new(Operand::Known(Value::reserved_value())),
+            handlers: Vec::new(),
             args: Vec::new(),
             forward_uses: Vec::new(),
             block_uses: Vec::new(),

@@ -143,7 +143,10 @@ impl Reader<'_> {
                 return self.struct_literal(*written, layout, declared.kind);
             }
             (Written::Address(address), &Layout::Scalar(ty))
-                if ty == Type::I64 || ty == address.from.map_or(Type::Ptr, |_| Type::I32) =>
+                if matches!(
+                    (ty, address.from),
+                    (Type::I64, _) | (Type::Ptr | Type::Ref, None) | (Type::I32, Some(_))
+                ) =>
             {
                 return self.address_literal(*address);
             }

@@ -1,4 +1,4 @@
-//! The `level` line, and the declarations of functions, data and aliases.
+//! The `level` line, and the declarations of symbols.
 
 use super::{Int, Reader, Result, fail};
 use crate::lexer::Span;
@@ -10,6 +10,7 @@ pub struct Declarations {
     qualifiers: Vec<Span>,
     min_align: Option<u32>,
     section: Option<String>,
+    object_tag: Option<u16>,
     pub functions: Vec<Definition>,
     aliases: Vec<(Symbol, Span, i64)>,
 }
@@ -64,6 +65,11 @@ impl Reader<'_> {
         earlier.map_or(Ok(()), |_| fail(name.loc(), "`section` is written twice"))
     }
 
+    pub fn set_object_tag(&mut self, tag: Int) -> Result {
+        let earlier = self.declarations.object_tag.replace(tag.object_tag()?);
+        earlier.map_or(Ok(()), |_| fail(tag.loc, "`tagged` is written twice"))
+    }
+
     pub fn declare_function(&mut self, convention: Option<Span>, name: Span, body: Option<Span>) -> Result {
         let convention = match convention {
             None => Convention::Cbx,
@@ -88,6 +94,25 @@ impl Reader<'_> {
         if let Some(layout) = layout {
             self.data.assign_literal(symbol, layout);
         }
+        Ok(())
+    }
+
+    pub fn declare_tag(&mut self, name: Span) -> Result {
+        let signature = self.finish_signature(Convention::Cbx);
+        self.declare_unique(name, SymbolKind::Tag { signature }, "a tag")
+    }
+
+    pub fn declare_global(&mut self, name: Span) -> Result {
+        self.declare_unique(name, SymbolKind::Global, "a global")
+    }
+
+    fn declare_unique(&mut self, name: Span, kind: SymbolKind, what: &str) -> Result {
+        let (linkage, body) = match self.take_qualifier("extern") {
+            true => (Linkage::Global, Body::External),
+            false => (Linkage::Local, Body::Unique),
+        };
+        let symbol = self.declare(name, kind, linkage, what)?;
+        self.module.symbol_mut(symbol).body = body;
         Ok(())
     }
 
@@ -147,6 +172,7 @@ impl Reader<'_> {
         (data.linkage, data.hidden) = (linkage, hidden);
         (data.min_align, data.section) =
             (self.declarations.min_align.take(), self.declarations.section.take());
+        data.object_tag = self.declarations.object_tag.take();
         Ok(symbol)
     }
 }

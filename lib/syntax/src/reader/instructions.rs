@@ -3,8 +3,8 @@
 use super::{Int, Operand, Reader, Result, Scalar, Sign, fail};
 use crate::lexer::Span;
 use xlower_ir::{
-    Attr, FloatCond, Inst, InstData, IntCond, LayoutId, Loc, Opcode, Order, Promises, Shape, TrapCause, Type,
-    TypeClass, alternatives,
+    Attr, FloatCond, Inst, InstData, IntCond, LayoutId, Loc, Opcode, Order, Promises, Shape, SigId,
+    TrapCause, Type, TypeClass, alternatives,
 };
 
 /// An operation and the words between it and its operands.
@@ -14,7 +14,7 @@ pub struct Head {
     ty: Option<Type>,
     promises: Promises,
     keyword: Option<Keyword>,
-    loc: Loc,
+    pub(super) loc: Loc,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,7 @@ enum Keyword {
     FloatCond(FloatCond),
     Order(Order),
     Cause(TrapCause),
+    Multi,
 }
 
 impl Keyword {
@@ -33,6 +34,7 @@ impl Keyword {
             Shape::FloatCompare => FloatCond::from_name(word).map(Keyword::FloatCond),
             Shape::Memory | Shape::Fence => Order::from_name(word).map(Keyword::Order),
             Shape::Trap => TrapCause::from_name(word).map(Keyword::Cause),
+            Shape::Prompt => (word == "multi").then_some(Keyword::Multi),
             _ => None,
         }
     }
@@ -66,8 +68,12 @@ impl Head {
         Head { opcode: Opcode::JumpFunction, ..self }
     }
 
+    pub(super) fn is_multi(self) -> bool {
+        matches!(self.keyword, Some(Keyword::Multi))
+    }
+
     #[inline(always)]
-    fn data(self) -> Result<InstData> {
+    pub(super) fn data(self) -> Result<InstData> {
         let (opcode, info) = (self.opcode, self.opcode.info());
         let attr = match self.keyword {
             Some(Keyword::IntCond(cond)) => Attr::IntCond(cond),
@@ -82,7 +88,7 @@ impl Head {
                 let required = Keyword::describe_required(opcode).unwrap_or_default();
                 return fail(self.loc, format!("`{opcode}` needs {required}"));
             }
-            None => Attr::None,
+            None | Some(Keyword::Multi) => Attr::None,
         };
         let data = match (self.ty, info.class != TypeClass::None) {
             (Some(ty), true) => InstData::new(opcode, ty),
@@ -137,7 +143,8 @@ impl Reader<'_> {
         }
         let required = Keyword::describe_required(head.opcode).filter(|_| head.keyword.is_none());
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
-            (Shape::Call, _) => "a callee such as `@f`",
+            (Shape::Call | Shape::Prompt, _) => "a callee such as `@f`",
+            (Shape::Jump, _) => "a block name or a callee",
             (Shape::Memory, TypeClass::None) => "`[`",
             (_, TypeClass::None) => "an operand",
             _ => "a type",
@@ -225,7 +232,7 @@ impl Reader<'_> {
         self.append_with(head, Attr::Memory { order, scale: index.map_or(0, |(_, scale)| scale), offset })
     }
 
-    pub fn symbol_address(&mut self, head: Head, name: Span) -> Result {
+    pub fn on_symbol(&mut self, head: Head, name: Span) -> Result {
         self.append_with(head, Attr::Symbol(self.symbol(name)?))
     }
 
@@ -251,14 +258,27 @@ impl Reader<'_> {
         self.append_with(head, Attr::Align { log2: align.alignment()?.ilog2() as u8 })
     }
 
+    pub fn tagged(&mut self, head: Head, tag: Int) -> Result {
+        let data = head.data()?.with(Attr::Variant(tag.object_tag()?));
+        let inst = self.append(data, head.loc, |reader, position| match reader.body.operands[position] {
+            Operand::Literal(scalar) if reader.natural_type(scalar) == Type::Ptr => Some(Type::Ref),
+            _ => None,
+        })?;
+        self.name_results(inst)
+    }
+
+    pub fn with_layout(&mut self, head: Head, layout: LayoutId) -> Result {
+        let data = head.data()?.with(Attr::Layout(layout));
+        let inst =
+            self.append(data, head.loc, |reader, field| reader.module.layouts.scalar_field(layout, field))?;
+        self.name_results(inst)
+    }
+
     /// `arrow` is the one before a resume block.
     pub fn call(&mut self, head: Head, callee: Callee, arrow: Option<Span>) -> Result {
         let (attr, signature) = match callee {
             Callee::Direct(name) => {
-                let symbol = self.symbol(name)?;
-                let Some(signature) = self.module.symbol(symbol).signature() else {
-                    return fail(name.loc(), format!("`{}` is data, not a function", self.written(name)));
-                };
+                let (symbol, signature) = self.function(name)?;
                 (Attr::Symbol(symbol), signature)
             }
             Callee::Indirect => {
@@ -268,25 +288,39 @@ impl Reader<'_> {
         };
         let callee_count = usize::from(matches!(callee, Callee::Indirect));
         let inst = self.append(head.data()?.with(attr), head.loc, |reader, position| {
-            let Some(position) = position.checked_sub(callee_count) else { return Some(Type::Ptr) };
-            reader.module.signature(signature).params.get(position).map(|param| param.ty)
+            match position.checked_sub(callee_count) {
+                Some(position) => reader.parameter_type(signature, position),
+                None => Some(head.opcode.callee_type()),
+            }
         })?;
-        let is_terminator = head.opcode.is_terminator();
-        if !is_terminator && let Some(arrow) = arrow {
+        if !head.opcode.is_terminator()
+            && let Some(arrow) = arrow
+        {
             return fail(
                 arrow.loc(),
                 format!("`{}` goes on at the next line, so it has no resume block", head.opcode),
             );
         }
-        if is_terminator && let Some(name) = self.body.result_names.first() {
-            let message =
-                format!("the results of `{}` are the first parameters of its resume block", head.opcode);
+        self.take_results(inst, signature)
+    }
+
+    pub(super) fn parameter_type(&self, signature: SigId, position: usize) -> Option<Type> {
+        self.module.signature(signature).params.get(position).map(|param| param.ty)
+    }
+
+    /// Gives a call the results of its callee, if it comes back.
+    pub(super) fn take_results(&mut self, call: Inst, callee: SigId) -> Result {
+        let opcode = self.body.function.data(call).opcode;
+        if opcode.is_terminator()
+            && let Some(name) = self.body.result_names.first()
+        {
+            let message = format!("the results of `{opcode}` are the first parameters of its resume block");
             return fail(name.loc(), message);
         }
-        if !is_terminator || self.body.block_has_edge() {
-            let results = &self.module.signature(signature).results;
-            self.body.function.set_results(inst, results.iter().map(|result| result.ty));
+        if !opcode.is_terminator() || self.body.block_has_edge() {
+            let results = &self.module.signature(callee).results;
+            self.body.function.set_results(call, results.iter().map(|result| result.ty));
         }
-        self.name_results(inst)
+        self.name_results(call)
     }
 }

@@ -53,6 +53,10 @@ impl Int {
             .or_else(|_| fail(self.loc, format!("{} is out of range for {role}", self.value())))
     }
 
+    pub fn object_tag(self) -> Result<u16> {
+        self.to("an object's tag, which is from 0 to 65535")
+    }
+
     pub fn alignment(self) -> Result<u32> {
         match u32::try_from(self.value()) {
             Ok(align) if align.is_power_of_two() && align <= MAX_ALIGN => Ok(align),
