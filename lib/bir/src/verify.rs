@@ -5,11 +5,8 @@ use xlower_verify::{Check, Context, LevelRules, require};
 
 /// Everything that is wrong with a BIR module.
 pub fn verify(module: &Module) -> Vec<Diagnostic> {
-    let rules = LevelRules {
-        replacement,
-        check_own_operation: call_names_its_resume_block,
-        cbx_return: Opcode::Return,
-    };
+    let rules =
+        LevelRules { replacement, check_own_operation: resume_block_fits, cbx_return: Opcode::Return };
     xlower_verify::verify(module, &rules)
 }
 
@@ -21,7 +18,7 @@ fn replacement(opcode: Opcode) -> &'static str {
     }
 }
 
-fn call_names_its_resume_block(cx: &Context, call: Inst) -> Check {
+fn resume_block_fits(cx: &Context, call: Inst) -> Check {
     let (loc, resume_blocks) = (cx.function.loc(call), cx.resume_blocks(call));
     match cx.function.data(call).opcode {
         opcode @ (Opcode::Call | Opcode::RestoreCont) => {

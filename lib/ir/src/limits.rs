@@ -11,11 +11,14 @@ pub const FRAME_BYTES: u64 = 1 << 30;
 /// The data that one module stores in its object file takes less than this.
 pub const DATA_BYTES: u64 = 1 << 31;
 
-/// The most references in one function's addressable frames.
+/// The most references in one function's addressable frames and prompts.
 pub const FRAME_REFERENCES: usize = 1024;
 
 /// The most bytes of a heap object that is allocated inline. A larger one is never moved.
 pub const SMALL_OBJECT_BYTES: u64 = 8192;
+
+/// The most fields of a `make_tagged`, so that its object is a small one.
+pub const TAGGED_FIELDS: usize = 1000;
 
 /// The most bytes of a heap record, which is anything but an array of one scalar type.
 pub const RECORD_BYTES: u64 = 1 << 20;

@@ -57,6 +57,9 @@ impl Signature {
     /// The most parameters, and the most results, of a Cbx function: what the context's buffer holds.
     pub const MAX_CBX_VALUES: usize = 1024;
 
+    /// The same for whatever takes part in a control operation, whose lowering adds some of its own.
+    pub const MAX_CONTROL_VALUES: usize = Signature::MAX_CBX_VALUES - 8;
+
     pub fn new(convention: Convention, params: &[Type], results: &[Type]) -> Signature {
         let plain = |types: &[Type]| types.iter().map(|&ty| ty.into()).collect();
         Signature { convention, params: plain(params), results: plain(results), variadic_from: None }

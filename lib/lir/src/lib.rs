@@ -16,7 +16,8 @@ fn replacement(opcode: Opcode) -> &'static str {
     match opcode {
         Opcode::Return => "`pop_frame` and then `return_dispatch`",
         Opcode::TailCall => "`pop_frame` and then `jump @f(...)`",
-        _ => "`push_frame ^resume` and then `jump @f(...)`, or `ccall` for a C function",
+        Opcode::Call => "`push_frame ^resume` and then `jump @f(...)`, or `ccall` for a C function",
+        _ => "what `xopt -pass=lower-calls` makes of it",
     }
 }
 

@@ -7,7 +7,7 @@ use xlower_ir::{Block, Function, Loc, Opcode, Shape, counted};
 
 pub fn entry_takes_the_parameters(cx: &Context) -> Check {
     let function = cx.function;
-    let loc = cx.module.symbol(function.symbol()).loc;
+    let loc = cx.function_loc();
     require!(function.blocks().next().is_some(), loc, "{} has no blocks", cx.function_name());
     let params = function.params(function.entry());
     cx.expect_types(loc, params, types(&cx.signature.params), "parameter", || cx.function_name())

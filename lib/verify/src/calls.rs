@@ -1,14 +1,18 @@
 //! Checks on calls of every kind.
 
 use crate::context::{type_list, types};
-use crate::{Check, Context, fail, operations, require, signatures};
+use crate::{Check, Context, fail, frames, operations, require, signatures};
 use xlower_ir::{
-    Attr, Convention, FunctionFlags, Inst, Module, Passing, Signature, TypeClass, Value, counted,
+    Attr, Convention, FunctionFlags, Inst, Module, Opcode, Passing, Signature, Type, TypeClass, Value,
+    counted,
 };
 
 pub fn check(cx: &Context, call: Inst) -> Check {
     let function = cx.function;
     let (data, mut args, loc) = (function.data(call), function.args(call), function.loc(call));
+    let is_direct = matches!(data.attr, Attr::Symbol(_));
+    let resumes = data.opcode.callee_type() == Type::Ref;
+    require!(!(resumes && is_direct), loc, "`{}` takes a continuation, not a function", data.opcode);
     let Some(signature) = cx.module.callee_signature(data.attr) else {
         fail!(loc, "{} is data, not a function", cx.callee_name(call));
     };
@@ -20,7 +24,15 @@ pub fn check(cx: &Context, call: Inst) -> Check {
     } else {
         signatures::check(cx.module, signature, loc)?;
         let Some(&callee) = args.split_off_first() else { fail!(loc, "an indirect call needs a callee") };
-        cx.expect_type(loc, callee, data.opcode.callee_type(), || "a callee")?;
+        cx.expect_type(loc, callee, data.opcode.callee_type(), || {
+            if resumes { "a continuation" } else { "a callee" }
+        })?;
+    }
+    if resumes || data.opcode == Opcode::Escape {
+        signatures::suits_control(signature, loc)?;
+    }
+    if data.opcode == Opcode::CCall && !cx.is_c_function() {
+        frames::arguments_suit_cbx_frame(cx, call)?;
     }
     arguments_fit(cx, call, signature, args)?;
     let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(call) > 0;

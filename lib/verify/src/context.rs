@@ -1,16 +1,19 @@
 //! The function under check, and how messages name its parts.
 
+use crate::references::References;
 use crate::{Check, require};
 use std::fmt::Display;
+use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Attr, Block, Convention, Function, Inst, Loc, Module, Param, Signature, Spelling, Symbol, Type, Value,
-    counted,
+    Attr, Block, Convention, Function, Inst, LayoutId, Loc, Module, Param, Signature, Spelling, Symbol,
+    SymbolKind, Type, Value, counted,
 };
 
 pub struct Context<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
     pub signature: &'a Signature,
+    pub(crate) references: &'a SecondaryMap<LayoutId, References>,
 }
 
 impl Context<'_> {
@@ -21,6 +24,10 @@ impl Context<'_> {
 
     pub fn function_name(&self) -> String {
         symbol_name(self.module, self.function.symbol())
+    }
+
+    pub fn function_loc(&self) -> Loc {
+        self.module.symbol(self.function.symbol()).loc
     }
 
     pub fn block_name(&self, block: Block) -> String {
@@ -42,6 +49,8 @@ impl Context<'_> {
     pub fn callee_name(&self, call: Inst) -> String {
         match self.function.data(call).attr {
             Attr::Symbol(callee) => symbol_name(self.module, callee),
+            Attr::Prompt(prompt) => symbol_name(self.module, self.module.prompts[prompt].body),
+            _ if self.function.data(call).opcode.callee_type() == Type::Ref => "the continuation".to_owned(),
             _ => "the callee".to_owned(),
         }
     }
@@ -77,7 +86,9 @@ impl Context<'_> {
 }
 
 pub fn symbol_name(module: &Module, symbol: Symbol) -> String {
-    format!("`@{}`", Spelling::Text(module.symbol(symbol).name()))
+    let data = module.symbol(symbol);
+    let sigil = if matches!(data.kind, SymbolKind::Tag { .. }) { "" } else { "@" };
+    format!("`{sigil}{}`", data.name())
 }
 
 #[inline]

@@ -1,20 +1,30 @@
 //! Checks that data literals fit their layouts, and that the linker can fill in their addresses.
 
 use crate::context::symbol_name;
-use crate::{Check, Errors, blocks, fail, require};
-use xlower_ir::limits::{DATA_BYTES, MAX_NESTING};
+use crate::references::References;
+use crate::{Check, Errors, blocks, fail, objects, require};
+use xlower_ir::entity::SecondaryMap;
+use xlower_ir::limits::{DATA_BYTES, MAX_NESTING, RECORD_BYTES};
 use xlower_ir::{
     Body, Layout, LayoutId, Layouts, Literal, Loc, Module, Place, StructKind, Symbol, SymbolKind, Type,
 };
 
-pub fn check(module: &Module, errors: &mut Errors) {
+pub fn check(module: &Module, references: &SecondaryMap<LayoutId, References>, errors: &mut Errors) {
     let mut stored_bytes = 0;
     for (symbol, declared) in module.symbols() {
         let Body::Data(data) = &declared.body else { continue };
         let mut checker = Checker { module, symbol, loc: declared.loc, stored_bytes };
         let is_writable = matches!(declared.kind, SymbolKind::Data { constant: false, .. });
+        if declared.object_tag.is_some() {
+            if !errors.record(objects::may_be_tagged(module, symbol, data.layout, references[data.layout])) {
+                continue;
+            }
+            checker.stored_bytes += object_overhead(module.layouts.size(data.layout));
+        }
         // Writable zeros take no room in the object file.
-        if !(is_writable && declared.section.is_none() && data.init.is_zero()) {
+        if declared.object_tag.is_some()
+            || !(is_writable && declared.section.is_none() && data.init.is_zero())
+        {
             checker.store(data.layout, declared.min_align);
         }
         errors.record(checker.literal(&data.init, data.layout, Nesting { depth: 0, is_anonymous: false }));
@@ -23,6 +33,11 @@ pub fn check(module: &Module, errors: &mut Errors) {
             return;
         }
     }
+}
+
+/// An upper bound on the header, bitmap and padding of a static object of this size.
+fn object_overhead(size: u64) -> u64 {
+    32 + size.min(RECORD_BYTES) / 64
 }
 
 struct Checker<'m> {
@@ -84,9 +99,13 @@ impl Checker<'_> {
                 let layout = |index: u32| declared.fields[index as usize].layout;
                 fields.iter().try_for_each(|(index, literal)| self.literal(literal, layout(*index), inner))
             }
-            (&Literal::Address { place, .. }, Layout::Scalar(Type::Ptr | Type::I64 | Type::Ref)) => {
+            (&Literal::Address { place, .. }, Layout::Scalar(Type::Ptr | Type::I64)) => {
                 self.has_an_address(place)
             }
+            (&Literal::Address { place, addend }, Layout::Scalar(Type::Ref)) => match (place, addend) {
+                (Place::Symbol(symbol), 0) => objects::is_static_object(self.module, symbol, self.loc),
+                _ => fail!(self.loc, "a `ref` names a whole static object, with no offset"),
+            },
             (&Literal::Distance { to, from, .. }, Layout::Scalar(Type::I32 | Type::I64)) => {
                 self.has_an_address(to)?;
                 self.has_an_address(from)?;
@@ -112,7 +131,7 @@ impl Checker<'_> {
                     "{} is thread-local, so data cannot hold its address",
                     symbol_name(self.module, symbol)
                 );
-                Ok(())
+                objects::has_an_address(self.module, symbol, self.loc)
             }
             Place::Block(symbol, block) => match self.module.symbol(symbol).function() {
                 Some(function) => blocks::address_may_be_taken(function, block, self.loc),
@@ -127,7 +146,11 @@ impl Checker<'_> {
     fn distance_is_known(&self, to: Place, from: Place, nesting: Nesting) -> Check {
         let is_known = match (to, from) {
             (Place::Block(first, _), Place::Block(second, _)) => first == second,
-            _ => from == Place::Symbol(self.symbol) && !nesting.is_anonymous,
+            _ => {
+                let is_object = self.module.symbol(self.symbol).object_tag.is_some();
+                require!(!is_object, self.loc, "a static object holds no distances to symbols");
+                from == Place::Symbol(self.symbol) && !nesting.is_anonymous
+            }
         };
         require!(
             is_known,

@@ -1,9 +1,9 @@
 //! The walk over one function, and the checks on where values are defined and used.
 
-use crate::{Check, Context, Errors, LevelRules, blocks, calls, fail, operations, require};
+use crate::frames::{self, Frame};
+use crate::{Check, Context, Errors, LevelRules, blocks, fail, operations};
 use xlower_ir::entity::EntityRef;
-use xlower_ir::limits::FRAME_BYTES;
-use xlower_ir::{Attr, Block, Cfg, Dominators, Function, Inst, Loc, Module, Shape, Value, ValueDef};
+use xlower_ir::{Block, Cfg, Dominators, Inst, Loc, Value, ValueDef};
 
 /// A point in a function. Parameters are at step 0, and instructions follow.
 #[derive(Clone, Copy)]
@@ -22,8 +22,8 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub fn check(&mut self, module: &Module, function: &Function, rules: &LevelRules, errors: &mut Errors) {
-        let cx = &Context { module, function, signature: module.signature(function.signature()) };
+    pub fn check(&mut self, cx: &Context, rules: &LevelRules, errors: &mut Errors) {
+        let function = cx.function;
         if !errors.record(blocks::entry_takes_the_parameters(cx)) {
             return;
         }
@@ -39,18 +39,22 @@ impl Verifier {
         }
         self.cfg.compute(function);
         self.dominators.compute(function, &self.cfg);
-        let mut frame_bytes = calls::by_value_bytes(module, cx.signature);
+        let (mut frame, earlier_errors) = (Frame::new(cx), errors.0.len());
         for block in function.blocks() {
             let mut is_sound = true;
             for (inst, step) in function.insts(block).zip(1..) {
-                is_sound &= errors.record(self.check_inst(cx, rules, inst, Site { block, step }));
-                frame_bytes = frame_bytes.saturating_add(stack_bytes(cx, inst));
+                let check = self.check_inst(cx, rules, inst, Site { block, step });
+                is_sound &= errors.record(check.map(|()| frame.add(cx, inst)));
             }
             if is_sound {
                 errors.record(self.check_edges(cx, block));
             }
         }
-        errors.record(frame_is_within_limit(cx, frame_bytes));
+        if errors.0.len() == earlier_errors {
+            errors.record(frame.parts_nest(cx, &self.cfg));
+            frames::check_cbx_frame(cx, errors);
+        }
+        errors.record(frame.is_within_limits(cx));
     }
 
     /// Also checks that the block has one terminator, at its end.
@@ -131,29 +135,4 @@ impl Verifier {
         };
         Err(Box::new(xlower_ir::Diagnostic::new(loc, message).with_note(definition, "defined here")))
     }
-}
-
-/// An upper bound on what the instruction adds to the frame.
-#[inline]
-fn stack_bytes(cx: &Context, inst: Inst) -> u64 {
-    let data = cx.function.data(inst);
-    match data.attr {
-        Attr::Slot { size, align_log2 } => u64::from(size).next_multiple_of(1 << align_log2.min(32)),
-        attr @ (Attr::Symbol(_) | Attr::Signature(_)) if data.opcode.info().shape == Shape::Call => cx
-            .module
-            .callee_signature(attr)
-            .map_or(0, |signature| calls::by_value_bytes(cx.module, signature)),
-        _ => 0,
-    }
-}
-
-fn frame_is_within_limit(cx: &Context, bytes: u64) -> Check {
-    require!(
-        bytes < FRAME_BYTES,
-        cx.module.symbol(cx.function.symbol()).loc,
-        "the stack slots and by-value structs of {} take {bytes} bytes, but must stay under {} GiB",
-        cx.function_name(),
-        FRAME_BYTES >> 30
-    );
-    Ok(())
 }

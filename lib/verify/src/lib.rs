@@ -6,18 +6,24 @@
 mod blocks;
 mod calls;
 mod context;
+mod control;
 mod data;
+mod frames;
 mod function;
+mod objects;
 mod operations;
+mod references;
 mod signatures;
 mod symbols;
 
 pub use context::Context;
+pub use frames::needs_cbx_frame;
 
+use references::References;
 use xlower_ir::{Diagnostic, Inst, Loc, Module, Opcode};
 
 /// Boxed, so that a check that passes returns one word.
-pub type Check = Result<(), Box<Diagnostic>>;
+pub type Check<T = ()> = Result<T, Box<Diagnostic>>;
 
 /// What a level adds to the shared checks.
 pub struct LevelRules {
@@ -34,9 +40,13 @@ pub fn verify(module: &Module, rules: &LevelRules) -> Vec<Diagnostic> {
     let mut errors = Errors::default();
     symbols::check(module, &mut errors);
     if errors.0.is_empty() {
-        data::check(module, &mut errors);
+        let references = &References::of_each(&module.layouts);
+        data::check(module, references, &mut errors);
         let mut verifier = function::Verifier::default();
-        module.functions().for_each(|function| verifier.check(module, function, rules, &mut errors));
+        for function in module.functions() {
+            let signature = module.signature(function.signature());
+            verifier.check(&Context { module, function, signature, references }, rules, &mut errors);
+        }
     }
     errors.0.sort_by_key(|error| error.loc);
     errors.0

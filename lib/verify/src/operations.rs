@@ -1,7 +1,7 @@
 //! Checks one instruction against its row of the opcode table.
 
 use crate::context::types;
-use crate::{Check, Context, LevelRules, blocks, calls, fail, require};
+use crate::{Check, Context, LevelRules, blocks, calls, control, fail, frames, objects, require};
 use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{
     Attr, Inst, InstData, IntCond, Level, Loc, Opcode, Order, Shape, Type, TypeClass, Value, alternatives,
@@ -18,6 +18,12 @@ pub fn check(cx: &Context, rules: &LevelRules, inst: Inst) -> Check {
     type_is_in_class(data, loc)?;
     suits_the_function(cx, rules, data.opcode, loc)?;
     operands_and_results_fit(cx, inst)?;
+    match data.opcode {
+        Opcode::HeapAlloc => objects::size_is_small(cx, inst)?,
+        Opcode::FrameSlot => frames::slot_is_in_the_entry_block(cx, inst)?,
+        Opcode::SetFrameBase => frames::tail_call_follows(cx, inst)?,
+        _ => {}
+    }
     home.map_or(Ok(()), |_| (rules.check_own_operation)(cx, inst))
 }
 
@@ -27,15 +33,18 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
     let (data, args, loc) = (function.data(inst), function.args(inst), function.loc(inst));
     let info = data.opcode.info();
     let (leading, rest) = args.split_at(info.args.len().min(args.len()));
-    let leading = match info.shape {
-        Shape::Call => return calls::check(cx, inst),
-        Shape::Prompt | Shape::Control | Shape::Tagged | Shape::Layout => return Ok(()),
-        Shape::Memory => address_fits(cx, data, rest, loc).map(|()| leading)?,
-        Shape::Switch => {
+    let leading = match (info.shape, data.attr) {
+        (Shape::Call, _) => return calls::check(cx, inst),
+        (Shape::Prompt, Attr::Prompt(prompt)) => return control::prompt_fits(cx, inst, prompt),
+        (Shape::Control, Attr::Symbol(tag)) => return control::capture_fits(cx, inst, tag),
+        (Shape::Tagged, _) => objects::field_count_fits(args, loc).map(|()| leading)?,
+        (Shape::Layout, Attr::Layout(layout)) => objects::layout_suits(cx, inst, layout).map(|()| leading)?,
+        (Shape::Memory, _) => address_fits(cx, data, rest, loc).map(|()| leading)?,
+        (Shape::Switch, _) => {
             rest.iter().try_for_each(|&case| cx.expect_type(loc, case, data.ty, || "`switch`"))?;
             leading
         }
-        Shape::Return => {
+        (Shape::Return, _) => {
             let results = types(&cx.signature.results);
             cx.expect_types(loc, args, results, "value", || format!("a return from {}", cx.function_name()))?;
             leading
@@ -88,12 +97,13 @@ fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
                 fail!(loc, "`{opcode}` needs an order ({})", alternatives(orders));
             }
         }
+        (Shape::Symbol, Attr::Symbol(symbol)) => objects::symbol_suits(cx.module, opcode, symbol, loc)?,
         (Shape::Block, Attr::Block(block)) => blocks::address_may_be_taken(cx.function, block, loc)?,
         (Shape::Slot, Attr::Slot { align_log2: log2, .. }) | (Shape::Alloc, Attr::Align { log2 }) => {
             require!(u32::from(log2) <= MAX_ALIGN.ilog2(), loc, "an alignment is at most {MAX_ALIGN}");
         }
         (Shape::FloatCompare, Attr::FloatCond(_))
-        | (Shape::Symbol | Shape::Call | Shape::Control, Attr::Symbol(_))
+        | (Shape::Call | Shape::Control, Attr::Symbol(_))
         | (Shape::Tagged, Attr::Variant(_))
         | (Shape::Layout, Attr::Layout(_))
         | (Shape::Prompt, Attr::Prompt(_))
@@ -124,6 +134,14 @@ fn suits_the_function(cx: &Context, rules: &LevelRules, opcode: Opcode, loc: Loc
     match opcode {
         Opcode::StackAlloc | Opcode::StackSave | Opcode::StackRestore => {
             require!(cx.is_c_function(), loc, "`{opcode}` needs a C function: a Cbx frame has a fixed size");
+        }
+        Opcode::Escape | Opcode::SetFrameBase => {
+            require!(
+                !cx.is_c_function(),
+                loc,
+                "{} is a C function, so it cannot have `{opcode}`",
+                cx.function_name()
+            );
         }
         Opcode::Return => require!(
             cx.is_c_function() || rules.cbx_return == opcode,
@@ -157,6 +175,12 @@ fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Ch
         }
         _ => fail!(loc, "the operands of this `{}` do not match its address", data.opcode),
     };
+    let is_ordinary = matches!(data.attr, Attr::Memory { order: Order::Plain | Order::Volatile, .. });
+    require!(
+        is_ordinary || data.ty != Type::Ref,
+        loc,
+        "a `ref` belongs to one thread, so it has no atomic accesses"
+    );
     if cx.function.ty(base) == Type::Ref {
         let derives_pointer = data.opcode == Opcode::Offset;
         require!(!derives_pointer, loc, "{} is a `ref`, which takes no arithmetic", cx.value_name(base));

@@ -18,6 +18,14 @@ pub fn check(module: &Module, signature: &Signature, loc: Loc) -> Check {
     c_can_return(results, loc)
 }
 
+/// For the signature of a tag, a continuation, or a function that a control operation calls.
+pub fn suits_control(signature: &Signature, loc: Loc) -> Check {
+    let most = Signature::MAX_CONTROL_VALUES;
+    let fits = signature.params.len().max(signature.results.len()) <= most;
+    require!(fits, loc, "a control operation passes at most {most} values each way");
+    suits_cbx(signature, loc)
+}
+
 fn suits_cbx(signature: &Signature, loc: Loc) -> Check {
     let Signature { params, results, variadic_from, .. } = signature;
     require!(variadic_from.is_none(), loc, "only a C signature may have `...`");

@@ -1,15 +1,21 @@
 //! Checks on declarations: names, linkage, signatures, aliases and the layouts that they use.
 
 use crate::context::symbol_name;
-use crate::{Check, Errors, fail, require, signatures};
+use crate::{Check, Errors, fail, objects, require, signatures};
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::limits::{MAX_ALIGN, MAX_NESTING};
 use xlower_ir::{
-    Body, Convention, FunctionFlags, Layout, LayoutId, Linkage, Loc, Module, Symbol, SymbolKind,
+    Body, Convention, FunctionFlags, Layout, LayoutId, Level, Linkage, Loc, Module, Symbol, SymbolKind,
 };
 
-const CHECKS: [fn(&Module, Symbol) -> Check; 5] =
-    [placement_is_legal, body_matches_kind, linkage_fits, signature_fits, alias_has_a_target];
+const CHECKS: [fn(&Module, Symbol) -> Check; 6] = [
+    placement_is_legal,
+    suits_the_level,
+    body_matches_kind,
+    linkage_fits,
+    signature_fits,
+    alias_has_a_target,
+];
 
 pub fn check(module: &Module, errors: &mut Errors) {
     errors.record(layouts_are_within_limits(module));
@@ -58,6 +64,23 @@ fn placement_is_legal(module: &Module, symbol: Symbol) -> Check {
     data.min_align.map_or(Ok(()), |align| alignment_is_legal(align, data.loc))
 }
 
+fn suits_the_level(module: &Module, symbol: Symbol) -> Check {
+    let data = module.symbol(symbol);
+    let what = match data.kind {
+        SymbolKind::Tag { .. } => {
+            require!(data.name().starts_with('!'), data.loc, "the name of a tag starts with `!`");
+            "a tag"
+        }
+        SymbolKind::Global => "a `global`",
+        _ if data.object_tag.is_some() => "`tagged` data",
+        _ => return Ok(()),
+    };
+    let may_be_tagged = data.object_tag.is_none() || matches!(data.body, Body::Data(_));
+    require!(may_be_tagged, data.loc, "only data that is defined here can be `tagged`");
+    require!(module.level == Level::Bir, data.loc, "{what} belongs to BIR, not to LIR");
+    Ok(())
+}
+
 fn body_matches_kind(module: &Module, symbol: Symbol) -> Check {
     let data = module.symbol(symbol);
     let matches = match &data.body {
@@ -103,8 +126,13 @@ fn linkage_fits(module: &Module, symbol: Symbol) -> Check {
 
 fn signature_fits(module: &Module, symbol: Symbol) -> Check {
     let data = module.symbol(symbol);
-    let SymbolKind::Function { signature, flags } = data.kind else { return Ok(()) };
-    let signature = module.signature(signature);
+    let (signature, flags) = match data.kind {
+        SymbolKind::Function { signature, flags } => (module.signature(signature), flags),
+        SymbolKind::Tag { signature } => {
+            return signatures::suits_control(module.signature(signature), data.loc);
+        }
+        SymbolKind::Data { .. } | SymbolKind::Global => return Ok(()),
+    };
     let ends_with_ellipsis = signature.variadic_from.is_none_or(|fixed| fixed == signature.params.len());
     require!(ends_with_ellipsis, data.loc, "only a call's own signature may list types after `...`");
     let may_return_twice =
@@ -122,6 +150,7 @@ fn alias_has_a_target(module: &Module, symbol: Symbol) -> Check {
     let loc = module.symbol(symbol).loc;
     let Body::Alias { target, offset } = module.symbol(symbol).body else { return Ok(()) };
     let name = || symbol_name(module, target);
+    objects::has_an_address(module, target, loc)?;
     require!(
         is_aliasable(module, target),
         loc,
