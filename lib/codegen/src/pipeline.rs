@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
-use xlower_ir::{Function, Module, Symbol};
+use xlower_ir::{Function, Module, Symbol, Type};
 use xlower_machine::{Allocation, CompiledFunction, Listing, MachineFunction};
 use xlower_regalloc::{Allocator, Effort};
 use xlower_runtime::Helpers;
@@ -147,7 +147,9 @@ impl<'a> Worker<'a> {
     fn compile(&mut self, mut function: Function) -> (Symbol, CompiledFunction, String) {
         let Worker { unit, flow, machine, allocation, frame, layout, .. } = self;
         let Unit { module, target, options, .. } = **unit;
-        let (symbol, optimize, isa) = (function.symbol(), options.optimize, &target.isa);
+        // The collector needs to know exactly which references are live, and only the full pipeline does.
+        let optimize = options.optimize || function.has_values_of(Type::Ref);
+        let (symbol, isa) = (function.symbol(), &target.isa);
         let (name, convention) =
             (module.symbol(symbol).name(), module.signature(function.signature()).convention);
         let mut listing = String::new();

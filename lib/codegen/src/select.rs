@@ -211,7 +211,7 @@ impl Selector<'_> {
             Opcode::Return | Opcode::ReturnDispatch => self.emit_return(inst),
             Opcode::CCall | Opcode::JumpFunction => self.emit_call(inst),
             Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => self.emit_bulk(inst),
-            Opcode::PushFrame | Opcode::PopFrame => {}
+            Opcode::PushFrame | Opcode::PopFrame | Opcode::SetFrameBase => {}
             opcode => panic!("no rule selects `{opcode}`"),
         }
     }

@@ -9,6 +9,8 @@ use xlower_machine::{
     Allocation, Class, CompiledFunction, Cond, Isa, MOp, MachineFunction, Reg, RegSet, Width,
 };
 
+use xlower_runtime::{Helper, Helpers};
+
 pub struct Target {
     pub isa: Isa,
     pub ops: CommonOps,
@@ -62,11 +64,17 @@ pub struct CommonOps {
     pub jump: MOp,
     pub unreachable: MOp,
     pub call_c: MOp,
+    /// A C call from Cbx code, during which a callback may collect.
+    pub call_c_from_cbx: MOp,
     pub call_cbx: MOp,
+    /// A Cbx call that the processor is not to expect a return from.
+    pub suspend: MOp,
     /// A call of [`xlower_runtime::Helper::Enter`].
     pub enter_cbx: MOp,
     pub tail_call_c: MOp,
     pub tail_call_cbx: MOp,
+    /// A tail call that first moves the stack pointer to the address in the frame pointer's register.
+    pub switch: MOp,
     pub ret: MOp,
 }
 
@@ -104,7 +112,6 @@ pub struct Finished<'a> {
 pub trait Encode {
     fn encode(&mut self, finished: &Finished) -> CompiledFunction;
 
-    /// The code of [`xlower_runtime::Helper::Enter`]. It is called with Cbx arguments, the context
-    /// and the callee in their registers, and returns what the callee does.
-    fn enter_stub(&mut self) -> CompiledFunction;
+    /// The code of a helper that cannot be written in IR; `None` for the others.
+    fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction>;
 }

@@ -47,9 +47,9 @@ impl Part {
         }
         let options = Options { optimize: true, print_after: &[], find_unused_rules: false, ..options };
         let mut functions = xlower_codegen::compile(&mut module, options).functions;
-        let enter = helpers.symbol(Helper::Enter);
-        if symbols.contains(&enter) {
-            functions.push((enter, (options.target.new_encoder)().enter_stub()));
+        let mut encoder = (options.target.new_encoder)();
+        for &helper in Helper::ALL.iter().filter(|&&helper| symbols.contains(&helpers.symbol(helper))) {
+            functions.extend(encoder.stub(helper, &helpers).map(|code| (helpers.symbol(helper), code)));
         }
         Some(Part { module, functions, symbols })
     }
@@ -59,9 +59,12 @@ impl Part {
 fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BTreeSet<Symbol> {
     let mut reached = BTreeSet::new();
     while let Some(symbol) = pending.pop() {
-        let (true, Some(function)) = (reached.insert(symbol), module.symbol(symbol).function()) else {
+        if !reached.insert(symbol) {
             continue;
-        };
+        }
+        let helper = Helper::from_name(module.symbol(symbol).name());
+        pending.extend(helper.and_then(Helper::calls).map(|callee| helpers.symbol(callee)));
+        let Some(function) = module.symbol(symbol).function() else { continue };
         for data in function.blocks().flat_map(|block| function.insts(block)).map(|inst| function.data(inst))
         {
             match data.attr {
@@ -94,14 +97,8 @@ mod tests {
         let (_, declared) =
             module.layouts.structs().find(|(_, declared)| declared.name == "context").unwrap();
         let field = |name: &str| declared.fields.iter().find(|field| field.name == name).unwrap();
-        let known = [
-            ("stack_limit", context::STACK_LIMIT),
-            ("idle_stack", context::IDLE_STACK),
-            ("heap_pointer", context::HEAP_POINTER),
-            ("buffer", context::BUFFER),
-        ];
-        for (name, offset) in known {
-            assert_eq!(field(name).offset, offset as u64, "{name}");
+        for &(name, offset) in context::FIELDS {
+            assert_eq!(field(&name.to_lowercase()).offset, offset as u64, "{name}");
         }
         assert_eq!(module.layouts.size(field("buffer").layout), 8 * Signature::MAX_CBX_VALUES as u64);
     }

@@ -40,6 +40,16 @@ pub enum Literal {
 }
 
 impl Literal {
+    /// Visits this literal and all within it, those of anonymous objects too.
+    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Literal)) {
+        visit(self);
+        match self {
+            Literal::Array(elements) => elements.iter_mut().for_each(|element| element.visit_mut(visit)),
+            Literal::Struct(fields) => fields.iter_mut().for_each(|(_, field)| field.visit_mut(visit)),
+            Literal::Pointer(data) => data.init.visit_mut(visit),
+            _ => {}
+        }
+    }
     /// Whether every byte is zero, however that is written.
     pub fn is_zero(&self) -> bool {
         match self {

@@ -180,6 +180,11 @@ impl Function {
         self.values.len()
     }
 
+    /// Whether any value has, or has had, this type.
+    pub fn has_values_of(&self, ty: Type) -> bool {
+        self.values.values().any(|value| value.ty == ty)
+    }
+
     pub fn inst_limit(&self) -> usize {
         self.insts.len()
     }

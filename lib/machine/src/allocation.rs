@@ -1,6 +1,6 @@
 //! What register allocation adds to a function, besides the register of each operand.
 
-use crate::{EdgeId, Reg, SlotId, VReg, Width};
+use crate::{EdgeId, Reg, RegSet, SlotId, VReg, Width};
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
 use xlower_ir::{List, Pool};
@@ -22,6 +22,15 @@ pub struct Move {
     pub width: Width,
 }
 
+/// Where the live references are during the instruction at `position`.
+#[derive(Clone, Copy, Debug)]
+pub struct StackMap {
+    pub position: u32,
+    pub regs: RegSet,
+    /// In [`Allocation::mapped_slots`].
+    pub slots: List,
+}
+
 #[derive(Default)]
 pub struct Allocation {
     pub moves: Pool<Move>,
@@ -29,6 +38,11 @@ pub struct Allocation {
     pub move_starts: Vec<u32>,
     pub edge_moves: PrimaryMap<EdgeId, List>,
     pub spill_slots: Vec<PackedOption<SlotId>>,
+    /// In order of position. A function without references has none.
+    pub stack_maps: Vec<StackMap>,
+    pub mapped_slots: Pool<SlotId>,
+    /// Spill slots that are in no map because they are always traced. The prologue clears them.
+    pub cleared_slots: Vec<SlotId>,
 }
 
 impl Allocation {
@@ -47,6 +61,13 @@ impl Allocation {
     #[inline]
     pub fn moves_on(&self, edge: EdgeId) -> &[Move] {
         &self.moves[self.edge_moves[edge]]
+    }
+
+    /// The registers and spill slots that hold references at a safepoint.
+    pub fn traced_at(&self, position: usize) -> (RegSet, impl Iterator<Item = SlotId>) {
+        let found = self.stack_maps.binary_search_by_key(&(position as u32), |map| map.position);
+        let (regs, slots) = found.map_or((RegSet::EMPTY, List::EMPTY), |index| (self.stack_maps[index].regs, self.stack_maps[index].slots));
+        (regs, self.mapped_slots[slots].iter().chain(&self.cleared_slots).copied())
     }
 
     #[inline]

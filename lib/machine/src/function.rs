@@ -53,6 +53,8 @@ pub struct VRegData {
     pub class: Class,
     /// How much of the register a copy must carry.
     pub width: Width,
+    /// It holds a reference, which the collector must find and may change.
+    pub is_traced: bool,
     /// Its index in [`MachineFunction::constants`].
     constant: u32,
 }
@@ -123,6 +125,9 @@ pub struct MachineFunction {
     pub vregs: PrimaryMap<VReg, VRegData>,
     constants: Vec<Constant>,
     pub slots: PrimaryMap<SlotId, SlotData>,
+    /// The words of slots that hold references for as long as the frame exists.
+    pub traced_words: Vec<(SlotId, u32)>,
+    pub has_traced_values: bool,
     /// The edge that each index of a table takes.
     pub tables: PrimaryMap<TableId, Vec<EdgeId>>,
     /// The registers that the convention leaves to the allocator.
@@ -153,6 +158,8 @@ impl MachineFunction {
         self.constants.clear();
         self.slots.clear();
         self.tables.clear();
+ self.traced_words.clear();
+ self.has_traced_values = false;
         (self.outgoing_size, self.outgoing_align) = (0, STACK_ALIGN);
         (self.has_dynamic_stack, self.has_second_returns) = (false, false);
     }
@@ -165,7 +172,12 @@ impl MachineFunction {
 
     #[inline]
     pub fn new_vreg(&mut self, class: Class, width: Width) -> VReg {
-        self.vregs.push(VRegData { class, width, constant: NOT_CONSTANT })
+        self.vregs.push(VRegData { class, width, is_traced: false, constant: NOT_CONSTANT })
+    }
+
+    pub fn new_traced(&mut self) -> VReg {
+        self.has_traced_values = true;
+        self.vregs.push(VRegData { class: Class::Int, width: Width::W64, is_traced: true, constant: NOT_CONSTANT })
     }
 
     pub fn new_constant(&mut self, class: Class, width: Width, constant: Constant) -> VReg {

@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const LEAVES = 128;
         /// Ends a block by jumping to an address that the program itself worked out.
         const INDIRECT = 256;
+        /// The collector may run during it.
+        const SAFEPOINT = 512;
     }
 }
 

@@ -9,7 +9,7 @@ mod isa;
 mod print;
 mod register;
 
-pub use allocation::{Allocation, Location, Move};
+pub use allocation::{Allocation, Location, Move, StackMap};
 pub use compiled::{
     CompiledFunction, JumpTable, Line, Literal, Mention, Reference, Relocation, RelocationKind, Unwind,
 };

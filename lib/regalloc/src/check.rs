@@ -5,12 +5,12 @@
 //! agree on remains. At the fixed point every operand must find its value where it was told to look.
 //! Nothing here uses the allocator's liveness, so a fault there shows too.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use xlower_ir::entity::SecondaryMap;
 use xlower_machine::{
-    Allocation, Constant, EdgeId, Isa, Location, MBlock, MachineFunction, Move, Operand, RegSet, Role, VReg,
+    Allocation, Constant, EdgeId, Isa, Location, MBlock, MachineFunction, Move, Operand, RegSet, Role, Traits, VReg,
 };
 
 type Contents = SmallVec<[VReg; 2]>;
@@ -86,8 +86,27 @@ impl Checker<'_> {
         for reg in clobbers.iter() {
             state.remove(&Location::Reg(reg));
         }
+        if self.isa.info(inst.op).traits.contains(Traits::SAFEPOINT) {
+            self.collect(position, state)?;
+        }
         for operand in operands.iter().filter(|operand| !operand.role.is_use()) {
             state.insert(self.location(operand), Contents::from_slice(&[operand.vreg]));
+        }
+        Ok(())
+    }
+
+    /// The collector follows what the map lists, and leaves any other copy of a reference stale.
+    fn collect(&self, position: usize, state: &mut State) -> Result<(), String> {
+        let (regs, slots) = self.allocation.traced_at(position);
+        let mapped: FxHashSet<Location> = regs.iter().map(Location::Reg).chain(slots.map(Location::Slot)).collect();
+        let is_traced = |vreg: &VReg| self.function.vregs[*vreg].is_traced;
+        for &location in &mapped {
+            let is_cleared = matches!(location, Location::Slot(slot) if self.allocation.cleared_slots.contains(&slot));
+            let holds_one = state.get(&location).is_some_and(|contents| contents.iter().any(is_traced));
+            require(is_cleared || holds_one, || format!("{} is traced, but may hold no reference", self.name(location)))?;
+        }
+        for (_, contents) in state.iter_mut().filter(|(location, _)| !mapped.contains(location)) {
+            contents.retain(|vreg| !is_traced(vreg));
         }
         Ok(())
     }

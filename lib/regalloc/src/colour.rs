@@ -5,6 +5,7 @@
 //! way. [`edges`] chooses each block's starting registers and reconciles the two ends of each edge.
 
 mod edges;
+mod stack_maps;
 
 use crate::liveness::Liveness;
 use crate::parallel::{ParallelCopy, Transfer, Workspace};
@@ -22,6 +23,7 @@ use xlower_machine::{
 pub struct Colourer {
     reg_of: Table<VReg, Option<Reg>>,
     copy: ParallelCopy,
+    references: stack_maps::References,
 }
 
 /// A colourer at work on one function.
@@ -33,6 +35,7 @@ struct Run<'a> {
     out: &'a mut Allocation,
     reg_of: &'a mut Table<VReg, Option<Reg>>,
     copy: &'a mut ParallelCopy,
+    references: &'a mut stack_maps::References,
     occupants: [Option<(VReg, Stay)>; Reg::LIMIT],
     free: RegSet,
     next_eviction: usize,
@@ -63,15 +66,18 @@ impl Colourer {
             next_eviction: 0,
             reg_of: &mut self.reg_of,
             copy: &mut self.copy,
+ references: &mut self.references,
             function,
             isa,
             liveness,
             plan,
             out,
         };
+        run.start_stack_maps();
         for block in run.function.blocks.keys() {
             run.site = Site { block, frequency: run.function.blocks[block].frequency };
             run.enter_block();
+run.find_live_references();
             run.function.positions(block).for_each(|position| run.step(position));
             run.leave_block();
         }
@@ -234,6 +240,9 @@ impl Run<'_> {
             if self.plan.operands[index].next_use == DEAD {
                 self.release(vreg);
             }
+        }
+        if self.function.has_traced_values {
+            self.follow_references(position, info.traits.contains(Traits::SAFEPOINT));
         }
         // Scratch registers go first: they have fewer to choose from.
         for role in [Role::Temp, Role::Def] {

@@ -295,7 +295,7 @@ impl Run<'_> {
             self.pass_fixed_uses(operands, first);
         }
         if traits.contains(Traits::CALL) {
-            self.drop_constants(position);
+            self.drop_for_call(position, traits.contains(Traits::SAFEPOINT));
         }
         for class in 0..2 {
             if self.held[class].len() + operands.len() > capacity[class] {
@@ -369,12 +369,14 @@ impl Run<'_> {
         }
     }
 
-    /// Making a constant again costs less than a preserved register does.
-    fn drop_constants(&mut self, position: u32) {
+    /// Making a constant again costs less than a preserved register does. And the collector could
+    /// not find a reference in one, since a callee may have saved it anywhere.
+    fn drop_for_call(&mut self, position: u32, may_collect: bool) {
         for class in 0..2 {
             for index in (0..self.held[class].len()).rev() {
                 let Held { vreg, next_use, .. } = self.held[class][index];
-                if self.function.is_constant(vreg) && next_use != position {
+                let is_hidden = may_collect && self.function.vregs[vreg].is_traced;
+if (is_hidden || self.function.is_constant(vreg)) && next_use != position {
                     self.evict(position, vreg);
                 }
             }

@@ -1,71 +1,89 @@
 //! The runtime, which is written in LIR and compiled into each object that needs it, and what
 //! generated code must know about it.
 
-use xlower_ir::{Convention, FunctionFlags, Module, Signature, Symbol, SymbolKind, Type};
+pub mod descriptor;
+mod helpers;
 
-/// The runtime's text. Every definition is weak, so the copies in separate objects merge.
-pub const SOURCE: &str = concat!(include_str!("trap.lir"), include_str!("context.lir"));
+pub use helpers::{Helper, Helpers};
+
+/// The runtime's text. Each entry point is weak, so the copies in separate objects merge.
+pub const SOURCE: &str = concat!(
+    include_str!("trap.lir"),
+    include_str!("context.lir"),
+    include_str!("frames.lir"),
+    include_str!("trace.lir"),
+    include_str!("heap.lir"),
+    include_str!("roots.lir"),
+    include_str!("prompts.lir"),
+    include_str!("capture.lir"),
+);
 
 /// Starts the name of each symbol that the runtime defines.
 pub const PREFIX: &str = "xlower.";
 
-/// The offsets of the fields of `$context` that generated code touches.
+/// Declares the offsets of those fields of a runtime struct that generated code touches, and lists
+/// them for a test to compare with the struct.
+macro_rules! fields {
+    ($($name:ident = $offset:literal,)*) => {
+        $(pub const $name: i32 = $offset;)*
+        pub const FIELDS: &[(&str, i32)] = &[$((stringify!($name), $offset)),*];
+    };
+}
+
 pub mod context {
-    pub const STACK_LIMIT: i32 = 8;
-    pub const IDLE_STACK: i32 = 16;
-    pub const HEAP_POINTER: i32 = 24;
-    pub const BUFFER: i32 = 40;
-}
-
-xlower_ir::keyword_enum! {
-    /// A function that generated code calls though its source never named it.
-    Helper {
-        MemCopy "memcpy",
-        MemMove "memmove",
-        MemSet "memset",
-        Exit "exit",
-        ThreadLocal "__tls_get_addr",
-        Trap "xlower.v1.trap",
-        Context "xlower.v1.context",
-        /// Takes a C caller onto the Cbx stack. Each target supplies its code.
-        Enter "xlower.v1.enter",
+    fields! {
+        STACK_LIMIT = 8,
+        IDLE_STACK = 16,
+        EXIT = 24,
+        PROMPT = 32,
+        HEAP_POINTER = 40,
+        HEAP_LIMIT = 48,
+        REMEMBERED = 56,
+        REMEMBERED_LIMIT = 64,
+        HIDING_MARKER = 72,
+        FRAME_BARRIER = 80,
+        C_BARRIER = 88,
+        BUFFER = 96,
+        GLOBALS = 8288,
     }
+
+    /// An object is young if it lies less than this far above the context.
+    pub const YOUNG_SPAN: u64 = (1 << 31) - 1;
 }
 
-impl Helper {
-    fn signature(self) -> Signature {
-        use Type::{I32, I64, Ptr};
-        let (params, results): (&[Type], &[Type]) = match self {
-            Helper::MemCopy | Helper::MemMove => (&[Ptr, Ptr, I64], &[]),
-            Helper::MemSet => (&[Ptr, I32, I64], &[]),
-            Helper::Exit | Helper::Trap => (&[I32], &[]),
-            Helper::ThreadLocal => (&[Ptr], &[Ptr]),
-            Helper::Context => (&[], &[Ptr]),
-            Helper::Enter => (&[], &[]),
-        };
-        Signature::new(Convention::C, params, results)
+/// The start of a prompt, a hiding marker or a barrier on the stack.
+pub mod record {
+    fields! {
+        LINK = 0,
+        END = 4,
+        HANDLERS = 8,
+        EXTRA = 16,
     }
 }
 
-/// The helpers, as symbols of one module. They reach an object file only if code refers to them.
-pub struct Helpers(Vec<(Symbol, xlower_ir::SigId)>);
-
-impl Helpers {
-    pub fn declare(module: &mut Module) -> Helpers {
-        let mut declare = |helper: &Helper| {
-            let signature = module.intern_signature(&helper.signature());
-            let kind = SymbolKind::Function { signature, flags: FunctionFlags::empty() };
-            (module.import(helper.name(), kind), signature)
-        };
-        Helpers(Helper::ALL.iter().map(&mut declare).collect())
+/// An entry of a prompt's table.
+pub mod handler {
+    fields! {
+        TAG = 0,
+        CODE = 8,
+        IN_PLACE = 16,
     }
 
-    pub fn symbol(&self, helper: Helper) -> Symbol {
-        self.0[helper as usize].0
+    pub const WORDS: usize = 3;
+}
+
+pub mod continuation {
+    fields! {
+        INNERMOST = 0,
+        OUTERMOST = 4,
+        FRAMES = 8,
     }
 
-    /// The signature to call it by, whatever the module itself says of that name.
-    pub fn signature(&self, helper: Helper) -> xlower_ir::SigId {
-        self.0[helper as usize].1
+    /// The tag of a continuation object.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum State {
+        Multi,
+        OneShot,
+        Used,
     }
 }

@@ -18,8 +18,9 @@ pub const C: Abi = Abi {
     callee_saved: RegSet::of(&[RBX, RBP, R12, R13, R14, R15]),
 };
 
-/// `rbp` carries nothing, so that a C caller can keep its frame pointer there.
-const CBX_VALUES: [&[Reg]; 2] = [&[RAX, RDI, RSI, RDX, RCX, R8, R9, R10, RBX, R12, R13], &XMM];
+/// `rbp` carries nothing, so that a C caller can keep its frame pointer there. Nor does `xmm15`:
+/// those two and `r11` are what a stub may use between a return and the frame that it returns to.
+const CBX_VALUES: [&[Reg]; 2] = [&[RAX, RDI, RSI, RDX, RCX, R8, R9, R10, RBX, R12, R13], XMM.split_at(15).0];
 
 pub const CBX: Abi = Abi {
     args: CBX_VALUES,

@@ -1,8 +1,10 @@
 //! Turns a laid-out function into instructions.
 
+mod collector;
 mod frame;
 mod inst;
 mod moves;
+mod stubs;
 
 use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{Alu, Op};
@@ -15,6 +17,8 @@ use xlower_machine::{
     Base, CompiledFunction, JumpTable, Literal, MBlock, Memory, Operand, Reference, Reg, RelocationKind,
     SlotId, Traits, Width,
 };
+
+use xlower_runtime::{Helper, Helpers};
 
 #[derive(Default)]
 pub struct Encoder {
@@ -29,6 +33,9 @@ struct Run<'a> {
     literal_ids: &'a mut FxHashMap<Literal, u32>,
     literals: Vec<Literal>,
     frame: frame::State,
+    /// The position of the instruction being encoded.
+    position: usize,
+    slow_allocations: Vec<collector::SlowAllocation>,
     /// The register whose value, at this width, the zero flag reflects.
     zero_flag: Option<(Reg, Width)>,
     /// Whether the flags hold a test that has yet to be read.
@@ -45,12 +52,13 @@ impl Encode for Encoder {
             code,
             literal_ids,
             literals: Vec::new(),
-            frame: Default::default(),
+            frame: Default::default(), position: 0, slow_allocations: Vec::new(),
             zero_flag: None,
             flags_are_live: false,
         };
         code.layout.steps.iter().for_each(|&step| run.step(step));
-        run.overflow_handler();
+        run.slow_paths();
+run.overflow_handler();
         let literals = run.literals;
         let compiled = asm.finish();
         let table = |edges: &Vec<_>| {
@@ -68,8 +76,8 @@ impl Encode for Encoder {
         }
     }
 
-    fn enter_stub(&mut self) -> CompiledFunction {
-        frame::enter_stub(&mut self.assembler)
+    fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction> {
+        stubs::stub(&mut self.assembler, helper, helpers)
     }
 }
 
@@ -139,7 +147,8 @@ impl Run<'_> {
                 decided_until = next.map_or(positions.end, |next| next + 1);
             }
             moves.iter().for_each(|&step| self.emit_move(step));
-            self.inst(&function.insts[position]);
+            self.position = position;
+self.inst(&function.insts[position]);
         }
         self.flags_are_live = false;
     }

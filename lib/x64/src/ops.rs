@@ -211,14 +211,19 @@ operations! {
     StackAlloc    "stack_alloc"  [DEF, TEMP, LATE],    [WRITES_FLAGS]               => Special;
     StackSave     "stack_save"   [DEF],                []                           => Special;
     StackRestore  "stack_restore" [USE],               []                           => Special;
+    HeapAlloc     "heap_alloc"   [DEF],                [SAFEPOINT WRITES_FLAGS]     => Special;
+    SetHeapPointer "set_heap_pointer" [USE],           []                           => Special;
 
     Params        "params"       [],                   []                           => Special;
     ThreadLocal   "thread_local" [DEF.in_reg(RAX)],    [CALL WRITES_FLAGS] clobbers CALLER_SAVED => Special;
     CallC         "ccall"        [],                   [CALL WRITES_FLAGS] clobbers CALLER_SAVED => Special;
-    CallCbx       "call"         [],                   [CALL WRITES_FLAGS] clobbers abi::CBX.allocatable => Special;
+    CallCFromCbx  "ccall"        [],                   [CALL SAFEPOINT WRITES_FLAGS] clobbers CALLER_SAVED => Special;
+    CallCbx       "call"         [],                   [CALL SAFEPOINT WRITES_FLAGS] clobbers abi::CBX.allocatable => Special;
+    Suspend       "suspend"      [],                   [CALL SAFEPOINT WRITES_FLAGS] clobbers abi::CBX.allocatable => Special;
     EnterCbx      "enter"        [],                   [CALL WRITES_FLAGS] clobbers registers::ALL.without(RBP) => Special;
     TailCallC     "tail_ccall"   [],                   [LEAVES]                     => Special;
     TailCallCbx   "tail_call"    [],                   [LEAVES]                     => Special;
+    Switch        "switch"       [],                   [LEAVES]                     => Special;
     Return        "ret"          [],                   [LEAVES]                     => Special;
     Jump          "jump"         [],                   [JUMP]                       => Special;
     Branch        "branch"       [],                   [BRANCH READS_FLAGS]         => Special;

@@ -61,20 +61,25 @@ impl Selector<'_> {
                 break;
             }
         }
+        let operand = self.based(address);
+        match address.index {
+            Some((index, scale)) => operand.indexed(self.vreg(index), scale as u8),
+            None => operand,
+        }
+    }
+
+    /// The address without its index.
+    fn based(&mut self, address: Address) -> MemoryOperand {
         let base = self.vreg(address.base);
-        let operand = match self.out.constant(base) {
+        match self.out.constant(base) {
             Some(Constant::Address(base, offset))
                 if let Some(offset) = folded_sum(offset, address.offset.into())
-                    && (matches!(base, Base::Slot(_) | Base::Incoming)
+                    && (matches!(base, Base::Slot(_) | Base::Incoming | Base::Reserved(_))
                         || address.index.is_none() && matches!(base, Base::Symbol(_))) =>
             {
                 MemoryOperand::fixed(base, offset)
             }
             _ => MemoryOperand::based(base, address.offset),
-        };
-        match address.index {
-            Some((index, scale)) => operand.indexed(self.vreg(index), scale as u8),
-            None => operand,
         }
     }
 
@@ -153,7 +158,7 @@ impl Selector<'_> {
                     let data = self.unit.module.symbol(symbol);
                     data.binds_locally() && !data.is_thread_local()
                 }
-                attr => matches!(attr, xlower_ir::Attr::Slot { .. }),
+                attr => matches!(attr, xlower_ir::Attr::Slot { .. } | xlower_ir::Attr::Layout(_)),
             };
             if is_fixed {
                 let vreg = self.vreg(base);

@@ -1,8 +1,8 @@
 //! How rules get registers for values, and add machine instructions.
 
 use super::{MemoryOperand, Selector};
-use xlower_ir::{Address, Attr, Opcode, Type, Value, ValueDef};
-use xlower_machine::{Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, Traits, VReg, Width};
+use xlower_ir::{Address, Attr, LayoutId, Opcode, Type, Value, ValueDef, limits, object};
+use xlower_machine::{Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, SlotId, Traits, VReg, Width};
 
 /// One of the things that an instruction is given.
 #[derive(Clone, Copy)]
@@ -92,6 +92,13 @@ impl Selector<'_> {
                     let slot = self.out.slots.push(SlotData { size: size.max(1), align: 1 << align_log2 });
                     Some(Constant::Address(Base::Slot(slot), 0))
                 }
+                Attr::Layout(layout) => Some(Constant::Address(Base::Slot(self.traced_slot(layout)), 0)),
+                Attr::None if self.function.data(inst).opcode == Opcode::Context => {
+                    Some(Constant::Address(Base::Reserved(self.unit.target.context), 0))
+                }
+                Attr::None if self.function.data(inst).opcode == Opcode::FrameBase => {
+                    Some(Constant::Address(Base::Incoming, -(self.unit.target.return_address_size as i32)))
+                }
                 Attr::Block(block) => {
                     let found = self.landings.binary_search_by_key(&block, |&(target, _)| target);
                     let landing = found.map_or(self.function.entry(), |index| self.landings[index].1);
@@ -104,10 +111,19 @@ impl Selector<'_> {
         };
         let vreg = match constant {
             Some(constant) => self.out.new_constant(class, width, constant),
-            None => self.out.new_vreg(class, width),
+            None if ty == Type::Ref => self.out.new_traced(),
+None => self.out.new_vreg(class, width),
         };
         self.info_mut(value).vreg = vreg.into();
         vreg
+    }
+
+    fn traced_slot(&mut self, layout: LayoutId) -> SlotId {
+        let layouts = &self.unit.module.layouts;
+        let slot = self.out.slots.push(SlotData { size: (layouts.size(layout) as u32).max(1), align: layouts.align(layout) });
+        let offsets = object::references(layouts, layout, limits::FRAME_REFERENCES).expect("the verifier counted them");
+        self.out.traced_words.extend(offsets.into_iter().map(|offset| (slot, offset as u32)));
+        slot
     }
 
     /// The one constant for a symbol's address. A thread-local has none.

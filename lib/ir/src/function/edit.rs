@@ -1,7 +1,14 @@
 //! The methods that change a function. Only these touch its links and pools.
 
 use super::{Block, BlockNode, Edge, Function, Inst, InstNode, Likelihood, Value, ValueKind, ValueNode};
-use crate::{InstData, List, Loc, Name, SourcePos, Type};
+use crate::{InstData, List, Loc, Name, SigId, SourcePos, Symbol, Type};
+
+impl Function {
+    /// Makes this the body of another symbol, whose parameters and results have the same types.
+    pub fn move_to(&mut self, symbol: Symbol, signature: SigId) {
+        (self.symbol, self.signature) = (symbol, signature);
+    }
+}
 
 /// Values.
 impl Function {

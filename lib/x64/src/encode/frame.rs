@@ -1,7 +1,7 @@
 //! Code that moves the stack pointer, and the unwind steps that describe it.
 
 use super::{Run, reg, whole};
-use crate::abi::{CALLEE, CONTEXT, HEAP_POINTER};
+use crate::abi::{CALLEE, CONTEXT};
 use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{ADD, AND, CMP, MOV, SUB, TEST, cond};
 use crate::registers::{RAX, RBP, RDI, RSP, dwarf};
@@ -9,13 +9,13 @@ use iced_x86::Code;
 use xlower_codegen::{Finished, Label, PROBE_INTERVAL};
 use xlower_ir::{Convention, TrapCause};
 use xlower_machine::Width::*;
-use xlower_machine::{CompiledFunction, Reference, Reg, STACK_ALIGN, Unwind};
-use xlower_runtime::{Helper, context};
+use xlower_machine::{Reference, Reg, STACK_ALIGN, Unwind};
+use xlower_runtime::{Helper, Helpers, context};
 
 /// Where the code emitted last has left things.
 #[derive(Default)]
 pub struct State {
-    is_up: bool,
+    pub is_up: bool,
     /// The unwind table says that the callee-saved registers are in the frame. An epilogue leaves
     /// that alone, since what it has popped stays intact in the red zone.
     saves_are_described: bool,
@@ -23,12 +23,21 @@ pub struct State {
 }
 
 impl Assembler {
-    fn frame_at(&mut self, base: Reg, offset: u32) {
+    pub(super) fn frame_at(&mut self, base: Reg, offset: u32) {
         self.unwind(Unwind::Frame { register: dwarf(base), offset });
     }
 
-    fn lea(&mut self, to: Reg, base: Reg, offset: i32) {
+    pub(super) fn lea(&mut self, to: Reg, base: Reg, offset: i32) {
         self.emit(Code::Lea_r64_m, [whole(to), Arg::Mem(Mem::at(base, offset))]);
+    }
+
+    /// Traps. The stack pointer must be as on entry to a function.
+    pub(super) fn overflow(&mut self, helpers: &Helpers) {
+        self.emit(Code::Push_r64, [whole(RAX)]);
+        self.frame_at(RSP, 16);
+        self.alu_imm(&MOV, W32, reg(RDI, W32), TrapCause::StackOverflow as i64);
+        self.transfer(Code::Call_rel32_64, Reference::Symbol(helpers.symbol(Helper::Trap)));
+        self.emit(Code::Ud2, []);
     }
 
     fn probe(&mut self) {
@@ -44,7 +53,7 @@ impl Run<'_> {
     }
 
     /// How far the stack pointer is below the frame's address, when there is no frame pointer.
-    fn depth(&self) -> u32 {
+    pub(super) fn depth(&self) -> u32 {
         8 + if self.frame.is_up { 8 * self.code.frame.saved.len() as u32 + self.code.frame.size } else { 0 }
     }
 
@@ -110,6 +119,9 @@ impl Run<'_> {
         if !has_frame_pointer && frame.size > 0 {
             self.asm.frame_at(RSP, depth + frame.size);
         }
+        for &slot in &self.code.allocation.cleared_slots {
+            self.asm.alu_imm(&MOV, W64, Arg::Mem(self.slot(slot, 0)), 0);
+        }
         (self.frame.is_up, self.frame.saves_are_described, self.zero_flag) = (true, true, None);
     }
 
@@ -128,12 +140,7 @@ impl Run<'_> {
         let Some(label) = self.frame.overflow else { return };
         self.asm.bind(label);
         self.describe_frame(false);
-        self.asm.emit(Code::Push_r64, [whole(RAX)]);
-        self.asm.frame_at(RSP, 16);
-        self.asm.alu_imm(&MOV, W32, reg(RDI, W32), TrapCause::StackOverflow as i64);
-        self.asm
-            .transfer(Code::Call_rel32_64, Reference::Symbol(self.code.unit.helpers.symbol(Helper::Trap)));
-        self.asm.emit(Code::Ud2, []);
+        self.asm.overflow(&self.code.unit.helpers);
     }
 
     pub(super) fn epilogue(&mut self) {
@@ -181,35 +188,4 @@ impl Run<'_> {
         self.asm.alu_imm(&AND, W64, whole(bottom), -i64::from(function.outgoing_align));
         self.lower_stack_to(bottom);
     }
-}
-
-/// Moves to the context's stack unless Cbx code is already running, and calls the callee.
-pub fn enter_stub(asm: &mut Assembler) -> CompiledFunction {
-    let field = |offset| Arg::Mem(Mem::at(CONTEXT, offset));
-    let (idle_stack, saved_heap_pointer) = (field(context::IDLE_STACK), field(context::HEAP_POINTER));
-    let (load, store) = (MOV.reg_rm[W64 as usize], MOV.rm_reg[W64 as usize]);
-    asm.start(0);
-    asm.emit(Code::Push_r64, [whole(RBP)]);
-    asm.frame_at(RSP, 16);
-    asm.unwind(Unwind::Saved { register: dwarf(RBP), depth: 16 });
-    asm.emit(load, [whole(RBP), whole(RSP)]);
-    asm.frame_at(RBP, 16);
-    asm.alu_imm(&CMP, W64, idle_stack, 0);
-    asm.emit(Code::Cmovne_r64_rm64, [whole(RSP), idle_stack]);
-    asm.emit(Code::Push_rm64, [idle_stack]);
-    asm.emit(Code::Push_r64, [whole(RBP)]);
-    asm.unwind(Unwind::FrameThrough { register: dwarf(RSP), slot: 0, offset: 16 });
-    asm.alu_imm(&MOV, W64, idle_stack, 0);
-    asm.emit(load, [whole(HEAP_POINTER), saved_heap_pointer]);
-
-    asm.emit(Code::Call_rm64, [whole(CALLEE)]);
-
-    asm.emit(store, [saved_heap_pointer, whole(HEAP_POINTER)]);
-    asm.emit(Code::Pop_r64, [whole(RBP)]);
-    asm.frame_at(RBP, 16);
-    asm.emit(Code::Pop_rm64, [idle_stack]);
-    asm.emit(Code::Leaveq, []);
-    asm.frame_at(RSP, 8);
-    asm.emit(Code::Retnq, []);
-    asm.finish()
 }

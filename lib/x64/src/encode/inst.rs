@@ -3,7 +3,8 @@
 use super::{Run, reg, whole, with_immediate};
 use crate::assembler::{Arg, Mem, conditional};
 use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
-use crate::registers::{self, RDX, RSP};
+use crate::abi::{CALLEE, HEAP_POINTER};
+use crate::registers::{self, RBP, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
 use xlower_ir::Symbol;
 use xlower_machine::Width::{self, *};
@@ -262,8 +263,26 @@ impl Run<'_> {
             Op::StackSave => self.copy(parts.reg(0), RSP, W64),
             Op::StackRestore => self.copy(RSP, parts.reg(0), W64),
             Op::ThreadLocal => self.thread_local(parts.symbol().expect("it names a symbol")),
-            Op::CallC | Op::CallCbx | Op::EnterCbx => {
-                self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64)
+            Op::HeapAlloc => self.allocate(parts.reg(0), inst.immediate.expect("it has a size")),
+            Op::SetHeapPointer => self.copy(HEAP_POINTER, parts.reg(0), W64),
+            Op::CallC | Op::EnterCbx => self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64),
+            Op::CallCFromCbx => self.publishing(|run| run.transfer(parts, Code::Call_rel32_64, Code::Call_rm64)),
+            Op::CallCbx => {
+                self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64);
+                self.descriptor();
+            }
+            Op::Suspend => {
+                let resume = self.asm.new_label();
+                self.asm.emit(Code::Lea_r64_m, [whole(RBP), Arg::Mem(Mem::Label(resume))]);
+                self.asm.emit(Code::Push_r64, [whole(RBP)]);
+                self.transfer(parts, Code::Jmp_rel32_64, Code::Jmp_rm64);
+                self.asm.bind(resume);
+                self.descriptor();
+            }
+            Op::Switch => {
+                self.copy(RSP, RBP, W64);
+                self.describe_frame(false);
+                self.transfer(parts, Code::Jmp_rel32_64, Code::Jmp_rm64);
             }
             Op::TailCallC | Op::TailCallCbx => {
                 self.epilogue();
@@ -282,10 +301,10 @@ impl Run<'_> {
     /// Cbx avoids the procedure linkage table, whose lazy binding destroys argument registers.
     fn transfer(&mut self, parts: Parts, direct: Code, indirect: Code) {
         let Some(symbol) = parts.symbol() else {
-            return self.asm.emit(indirect, [whole(crate::abi::CALLEE)]);
+            return self.asm.emit(indirect, [whole(CALLEE)]);
         };
         let target = Reference::Symbol(symbol);
-        if matches!(parts.op, Op::CallCbx | Op::TailCallCbx)
+        if matches!(parts.op, Op::CallCbx | Op::Suspend | Op::TailCallCbx | Op::Switch)
             && !self.code.unit.module.symbol(symbol).binds_locally()
         {
             self.asm

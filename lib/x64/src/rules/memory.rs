@@ -1,7 +1,7 @@
 //! Addresses, loads, stores, atomics and the stack.
 
 use super::{exact, is_i32};
-use crate::abi::va_list;
+use crate::abi::{HEAP_POINTER, va_list};
 use crate::ops::Op;
 use xlower_codegen::{Arg, MemoryOperand, Rule, Selector, emit, rules};
 use xlower_ir::{Address, Attr, InstData, Opcode, Order, Value};
@@ -35,6 +35,9 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     stack_alloc:   StackAlloc [(reg size)]                                   => 8, stack_alloc(s, d, size);
     stack_save:    StackSave []                                              => 1, emit!(s, Op::StackSave, W64, s.result());
     stack_restore: StackRestore [(reg saved)]                                => 1, emit!(s, Op::StackRestore, W64, saved);
+    heap_alloc:    HeapAlloc [(int size)]                                    => 4, emit!(s, Op::HeapAlloc, W64, s.result(), size);
+    heap_pointer:  HeapPointer []                                            => 1, emit!(s, Op::Lea, W64, s.result(), MemoryOperand::fixed(Base::Reserved(HEAP_POINTER), 0));
+    set_heap_pointer: SetHeapPointer [(reg pointer)]                         => 1, emit!(s, Op::SetHeapPointer, W64, pointer);
     va_start:      VaStart [(reg list)]                                      => 10, va_start(s, list);
 };
 
