@@ -1,7 +1,16 @@
 //! BIR, the abstract machine: a call is a terminator that names its resume block, and frames are implicit.
 
 mod lower_calls;
+mod lower_control;
+mod lower_data;
+mod lower_entries;
+mod lower_frames;
+mod records;
+mod rewrite;
 mod verify;
 
 pub use lower_calls::lower_calls;
+pub use lower_control::lower_control;
+pub use lower_data::lower_data;
+pub use lower_frames::lower_frames;
 pub use verify::verify;

@@ -27,6 +27,21 @@ pub static PASSES: &[Pass] = &[
         body: Body::EachFunction(xlower_opt::remove_unreachable::run),
     },
     Pass {
+        name: "lower-data",
+        summary: "Turn objects, globals and roots into allocation, loads and stores, with the write barrier",
+        body: Body::Module(xlower_bir::lower_data),
+    },
+    Pass {
+        name: "lower-control",
+        summary: "Turn prompts and continuations into calls of functions that work on the stack",
+        body: Body::Module(xlower_bir::lower_control),
+    },
+    Pass {
+        name: "lower-frames",
+        summary: "Turn addressable frames into traced slots and barriers",
+        body: Body::Module(xlower_bir::lower_frames),
+    },
+    Pass {
         name: "lower-calls",
         summary: "Turn BIR into LIR, by spelling out the frames of calls and returns",
         body: Body::Module(xlower_bir::lower_calls),

@@ -1,0 +1,141 @@
+//! Turns prompts and continuations into calls of small functions that this pass writes.
+//!
+//! `push_prompt` calls a function whose frame holds the prompt's record, and which calls the body.
+//! The record points to a table with an entry function for each tag. `capture_cont` finds the record,
+//! inline if it is the innermost, and goes to that entry, which does what the handler's kind asks.
+//! `restore_cont` calls a function for its signature, which copies the frames back and jumps into them.
+
+mod prompts;
+mod restore;
+
+use crate::rewrite::{Callee, Site, Values, rewrite, scalar, types};
+use xlower_ir::Opcode::*;
+use xlower_ir::{Address, Attr, Body, Data, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises, Symbol, SymbolKind, Type, Value};
+use xlower_runtime::{Helper, context, handler, record};
+
+pub fn lower_control(module: &mut Module) {
+    let mut restorers = restore::Restorers::default();
+    let leaves = prompts::leaf_handlers(module);
+    rewrite(module, |site, inst| {
+        let data = site.build.function.data(inst);
+        match (data.opcode, data.attr) {
+            (PushPrompt, Attr::Prompt(prompt)) => prompts::push_prompt(site, inst, prompt, &leaves),
+            (RestoreCont | TailRestoreCont, Attr::Signature(signature)) => {
+                let opcode = if data.opcode == RestoreCont { Call } else { TailCall };
+                let restorer = restorers.get(site, signature);
+                site.build.function.set_data(inst, InstData::untyped(opcode).with(Attr::Symbol(restorer)));
+            }
+            (CaptureCont, Attr::Symbol(tag)) => capture_cont(site, inst, tag),
+            (Escape, _) => escape(site, inst),
+            _ => {}
+        }
+        None
+    });
+    module.prompts.clear();
+    lower_tags(module);
+}
+
+/// A tag becomes its own name, whose address identifies it.
+fn lower_tags(module: &mut Module) {
+    let tags: Vec<Symbol> = module.symbols().filter(|(_, data)| matches!(data.kind, SymbolKind::Tag { .. })).map(|(tag, _)| tag).collect();
+    for tag in tags {
+        let name = [module.symbol(tag).name().as_bytes(), &[0]].concat();
+        let layout = module.layouts.array(scalar(Type::I8), name.len() as u64).expect("a name is not that long");
+        let data = module.symbol_mut(tag);
+        data.kind = SymbolKind::Data { constant: true, thread_local: false };
+        if data.is_defined() {
+            data.body = Body::Data(Data { layout, init: Literal::Bytes(name) });
+        }
+    }
+}
+
+fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol) {
+    let (block, args) = (site.build.block(), site.args(inst));
+    let function = &mut *site.build.function;
+    let (edge, results): (_, Values) = (function.edges(block)[0], function.results(inst).collect());
+    let extra = Values::from_slice(&function.edge_args(edge)[results.len()..]);
+    function.erase_inst(inst);
+    function.clear_edges(block);
+    site.build.move_to_end(block);
+
+    let [at, entry] = find_prompt(site, tag, args[0]);
+    let code = Callee::Address(site.build.load(Type::Ptr, Address::new(entry, handler::CODE)));
+    let in_place = site.build.load(Type::I64, Address::new(entry, handler::IN_PLACE));
+    let is_in_place = site.build.icmp_with(IntCond::Ne, in_place, 0);
+    let returning = site.branch_off(is_in_place, Likelihood::Unknown);
+    let passed: Values = [at].iter().chain(&args[1..]).copied().collect();
+    // Only an in-place handler returns. A `call` that no `ret` matches would mislead the next few.
+    for (block, promises) in [(site.build.block(), Promises::SUSPENDS), (returning, Promises::empty())] {
+        site.build.move_to_end(block);
+        let mut values = site.call_as(InstData::untyped(Call).promising(promises), code, &passed, &site.types_of(&results));
+        values.extend_from_slice(&extra);
+        site.build.edge(edge.target, &values, edge.likelihood);
+    }
+}
+
+/// Goes on in a new block, and returns the record and the entry of its table.
+fn find_prompt(site: &mut Site, tag: Symbol, key: Value) -> [Value; 2] {
+    let found = site.build.new_block();
+    if site.build.function.bits(key) == Some(0) {
+        let innermost = site.load_context(context::PROMPT);
+        let first = site.build.load(Type::Ptr, Address::new(innermost, record::HANDLERS));
+        let (handled, wanted) = (site.build.load(Type::Ptr, Address::new(first, handler::TAG)), site.build.address(tag));
+        let matches = site.build.icmp(IntCond::Eq, handled, wanted);
+        let search = site.build.new_block();
+        site.build.inst(InstData::untyped(Branch), &[matches]);
+        site.build.edge(found, &[innermost, first], Likelihood::Likely);
+        site.build.edge(search, &[], Likelihood::Unknown);
+        site.build.move_to_end(search);
+    }
+    let args = [site.build.address(tag), site.cast(key, Type::I64)];
+    let results = site.call_helper(Helper::FindPrompt, &args);
+    site.build.jump(found, &results);
+    site.build.move_to_end(found);
+    [(); 2].map(|()| site.build.function.append_param(found, Type::Ptr))
+}
+
+fn escape(site: &mut Site, inst: Inst) {
+    let (block, mut args) = (site.build.block(), site.args(inst));
+    let callee = match site.build.function.data(inst).attr {
+        Attr::Symbol(symbol) => Callee::Symbol(symbol),
+        _ => Callee::Address(args.remove(0)),
+    };
+    site.build.function.erase_inst(inst);
+    site.build.move_to_end(block);
+    let target = site.call_helper(Helper::EscapeTarget, &[])[0];
+    site.leave_prompt(target, callee, &args);
+}
+
+impl Site<'_> {
+    /// Drops a prompt and all that is inside it, and has `callee` give its answer.
+    fn leave_prompt(&mut self, at: Value, callee: Callee, args: &[Value]) {
+        self.pop_record(at);
+        let base = self.follow(at, record::END);
+        self.switch_to(base, callee, args);
+    }
+
+    /// Copies `size` bytes of frames, a multiple of 16. Words have just been written there one at a
+    /// time, and a wider load would have to wait for them.
+    fn copy_frames(&mut self, to: Address, from: Address, size: Value) {
+        let (done, again, zero) = (self.build.new_block(), self.build.new_block(), self.word(0));
+        self.build.jump(again, &[zero]);
+        self.build.move_to_end(again);
+        let at = self.build.function.append_param(again, Type::I64);
+        let place = |address: Address, word: i32| Address { index: Some((at, 1)), offset: address.offset + 8 * word, ..address };
+        let words = [0, 1].map(|word| self.build.load(Type::I64, place(from, word)));
+        (0..).zip(words).for_each(|(word, value)| self.build.store(place(to, word), value));
+        let next = self.build.binary_with(Add, at, 16);
+        let has_more = self.build.icmp(IntCond::Ult, next, size);
+        self.build.inst(InstData::untyped(Branch), &[has_more]);
+        self.build.edge(again, &[next], Likelihood::Unknown);
+        self.build.edge(done, &[], Likelihood::Unknown);
+        self.build.move_to_end(done);
+    }
+}
+
+/// The types of what a tag sends, and of what it gets back.
+fn tag_types(module: &Module, tag: Symbol) -> [smallvec::SmallVec<[Type; 8]>; 2] {
+    let SymbolKind::Tag { signature } = module.symbol(tag).kind else { unreachable!("the verifier saw that it is a tag") };
+    let signature = module.signature(signature);
+    [types(&signature.params), types(&signature.results)]
+}
