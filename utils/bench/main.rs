@@ -4,6 +4,7 @@ mod c_programs;
 mod c_suite;
 #[path = "../command.rs"]
 mod command;
+mod machine_suite;
 mod measure;
 mod table;
 
@@ -40,7 +41,7 @@ struct Suite {
     run: fn(&Options) -> Result<()>,
 }
 
-const SUITES: &[Suite] = &[Suite { programs: c_programs::names, run: c_suite::run }];
+const SUITES: &[Suite] = &[Suite { programs: c_programs::names, run: c_suite::run }, Suite { programs: machine_suite::names, run: machine_suite::run }];
 
 fn main() -> Result<()> {
     let options = Options::parse();
