@@ -63,9 +63,16 @@ pub fn run(options: &Options) -> Result<()> {
     for case in CASES.iter().filter(|case| options.selects(case.program)) {
         let ours = build(case.program, scratch.path())?;
         if let Figure::PeakMemory = case.figure {
-            ensure!(command::run(case.command(&ours))? == format!("{}\n", case.count), "{} is wrong", case.program);
+            ensure!(
+                command::run(case.command(&ours))? == format!("{}\n", case.count),
+                "{} is wrong",
+                case.program
+            );
             if !options.check_only {
-                peak.add(case.title, &interleaved([case.command(&ours)], options.runs)?.map(|cost| cost.peak_mib));
+                peak.add(
+                    case.title,
+                    &interleaved([case.command(&ours)], options.runs)?.map(|cost| cost.peak_mib),
+                );
             }
             continue;
         }

@@ -41,7 +41,10 @@ struct Suite {
     run: fn(&Options) -> Result<()>,
 }
 
-const SUITES: &[Suite] = &[Suite { programs: c_programs::names, run: c_suite::run }, Suite { programs: machine_suite::names, run: machine_suite::run }];
+const SUITES: &[Suite] = &[
+    Suite { programs: c_programs::names, run: c_suite::run },
+    Suite { programs: machine_suite::names, run: machine_suite::run },
+];
 
 fn main() -> Result<()> {
     let options = Options::parse();

@@ -27,10 +27,10 @@ impl Table {
     }
 
     pub fn is_empty(&self) -> bool {
- self.rows.is_empty()
-}
+        self.rows.is_empty()
+    }
 
-/// Every column from its heading down, all of one length.
+    /// Every column from its heading down, all of one length.
     fn cells(&self) -> Vec<Vec<String>> {
         let has_means = self.rows.len() > 1 && !self.ratios.is_empty();
         let column = |heading: &str, body: Vec<String>, mean: String| -> Vec<String> {

@@ -10,7 +10,10 @@ mod restore;
 
 use crate::rewrite::{Callee, Site, Values, rewrite, scalar, types};
 use xlower_ir::Opcode::*;
-use xlower_ir::{Address, Attr, Body, Data, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises, Symbol, SymbolKind, Type, Value};
+use xlower_ir::{
+    Address, Attr, Body, Data, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises, Symbol,
+    SymbolKind, Type, Value,
+};
 use xlower_runtime::{Helper, context, handler, record};
 
 pub fn lower_control(module: &mut Module) {
@@ -37,10 +40,15 @@ pub fn lower_control(module: &mut Module) {
 
 /// A tag becomes its own name, whose address identifies it.
 fn lower_tags(module: &mut Module) {
-    let tags: Vec<Symbol> = module.symbols().filter(|(_, data)| matches!(data.kind, SymbolKind::Tag { .. })).map(|(tag, _)| tag).collect();
+    let tags: Vec<Symbol> = module
+        .symbols()
+        .filter(|(_, data)| matches!(data.kind, SymbolKind::Tag { .. }))
+        .map(|(tag, _)| tag)
+        .collect();
     for tag in tags {
         let name = [module.symbol(tag).name().as_bytes(), &[0]].concat();
-        let layout = module.layouts.array(scalar(Type::I8), name.len() as u64).expect("a name is not that long");
+        let layout =
+            module.layouts.array(scalar(Type::I8), name.len() as u64).expect("a name is not that long");
         let data = module.symbol_mut(tag);
         data.kind = SymbolKind::Data { constant: true, thread_local: false };
         if data.is_defined() {
@@ -67,7 +75,12 @@ fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol) {
     // Only an in-place handler returns. A `call` that no `ret` matches would mislead the next few.
     for (block, promises) in [(site.build.block(), Promises::SUSPENDS), (returning, Promises::empty())] {
         site.build.move_to_end(block);
-        let mut values = site.call_as(InstData::untyped(Call).promising(promises), code, &passed, &site.types_of(&results));
+        let mut values = site.call_as(
+            InstData::untyped(Call).promising(promises),
+            code,
+            &passed,
+            &site.types_of(&results),
+        );
         values.extend_from_slice(&extra);
         site.build.edge(edge.target, &values, edge.likelihood);
     }
@@ -79,7 +92,8 @@ fn find_prompt(site: &mut Site, tag: Symbol, key: Value) -> [Value; 2] {
     if site.build.function.bits(key) == Some(0) {
         let innermost = site.load_context(context::PROMPT);
         let first = site.build.load(Type::Ptr, Address::new(innermost, record::HANDLERS));
-        let (handled, wanted) = (site.build.load(Type::Ptr, Address::new(first, handler::TAG)), site.build.address(tag));
+        let (handled, wanted) =
+            (site.build.load(Type::Ptr, Address::new(first, handler::TAG)), site.build.address(tag));
         let matches = site.build.icmp(IntCond::Eq, handled, wanted);
         let search = site.build.new_block();
         site.build.inst(InstData::untyped(Branch), &[matches]);
@@ -121,7 +135,11 @@ impl Site<'_> {
         self.build.jump(again, &[zero]);
         self.build.move_to_end(again);
         let at = self.build.function.append_param(again, Type::I64);
-        let place = |address: Address, word: i32| Address { index: Some((at, 1)), offset: address.offset + 8 * word, ..address };
+        let place = |address: Address, word: i32| Address {
+            index: Some((at, 1)),
+            offset: address.offset + 8 * word,
+            ..address
+        };
         let words = [0, 1].map(|word| self.build.load(Type::I64, place(from, word)));
         (0..).zip(words).for_each(|(word, value)| self.build.store(place(to, word), value));
         let next = self.build.binary_with(Add, at, 16);
@@ -135,7 +153,9 @@ impl Site<'_> {
 
 /// The types of what a tag sends, and of what it gets back.
 fn tag_types(module: &Module, tag: Symbol) -> [smallvec::SmallVec<[Type; 8]>; 2] {
-    let SymbolKind::Tag { signature } = module.symbol(tag).kind else { unreachable!("the verifier saw that it is a tag") };
+    let SymbolKind::Tag { signature } = module.symbol(tag).kind else {
+        unreachable!("the verifier saw that it is a tag")
+    };
     let signature = module.signature(signature);
     [types(&signature.params), types(&signature.results)]
 }

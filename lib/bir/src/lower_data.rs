@@ -7,7 +7,10 @@ use crate::rewrite::{Site, Values, rewrite};
 use smallvec::smallvec;
 use xlower_ir::Opcode::*;
 use xlower_ir::object::{self, Kind};
-use xlower_ir::{Address, Attr, Inst, InstData, IntCond, Layout, LayoutId, Layouts, Likelihood, Module, Symbol, TrapCause, Type, Value, limits};
+use xlower_ir::{
+    Address, Attr, Inst, InstData, IntCond, Layout, LayoutId, Layouts, Likelihood, Module, Symbol, TrapCause,
+    Type, Value, limits,
+};
 use xlower_runtime::{Helper, context};
 
 pub fn lower_data(module: &mut Module) {
@@ -28,7 +31,8 @@ fn lower(site: &mut Site, inst: Inst) -> Option<Values> {
         (AllocArray, _) => alloc_array(site, inst, data.ty, arg(site, 0)),
         (GetField, _) => {
             let (object, index) = (arg(site, 0), arg(site, 1));
-            let offset = site.build.function.signed(index).and_then(|index| i32::try_from(index.checked_mul(8)?).ok());
+            let offset =
+                site.build.function.signed(index).and_then(|index| i32::try_from(index.checked_mul(8)?).ok());
             let indexed = Address { base: object, index: Some((index, 8)), offset: 0 };
             site.build.load(data.ty, offset.map_or(indexed, |offset| Address::new(object, offset)))
         }
@@ -77,7 +81,11 @@ impl Shape {
         let mut bitmap = vec![0u64; words.div_ceil(64).max(1) as usize];
         references.for_each(|word| bitmap[word as usize / 64] |= 1 << (word % 64));
         if words <= object::MOST_RECORD_WORDS {
-            return Shape { header: object::header(Kind::Record, tag, words as u8, bitmap[0] as u32), words, bitmap: Vec::new() };
+            return Shape {
+                header: object::header(Kind::Record, tag, words as u8, bitmap[0] as u32),
+                words,
+                bitmap: Vec::new(),
+            };
         }
         Shape { header: object::header(Kind::LongRecord, tag, 0, words as u32), words, bitmap }
     }
@@ -122,7 +130,8 @@ impl Shape {
 }
 
 fn make_tagged(site: &mut Site, tag: u16, fields: &[Value]) -> Value {
-    let references = (0..).zip(site.types_of(fields)).filter(|&(_, ty)| ty == Type::Ref).map(|(word, _)| word);
+    let references =
+        (0..).zip(site.types_of(fields)).filter(|&(_, ty)| ty == Type::Ref).map(|(word, _)| word);
     let object = Shape::record(tag, fields.len() as u64, references).allocate(site);
     (0..).zip(fields).for_each(|(word, &field)| site.initialize(Address::new(object, 8 * word), field));
     object

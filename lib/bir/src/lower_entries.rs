@@ -8,8 +8,10 @@ use xlower_ir::{Body, InstData, Literal, Module, Opcode, Place, Symbol};
 pub fn lower_entries(module: &mut Module) {
     let needy = module.functions().filter(|function| xlower_verify::needs_cbx_frame(module, function));
     let entries: Vec<Symbol> = needy.map(|function| function.symbol()).collect();
-    let moved: FxHashMap<Symbol, Symbol> = entries.into_iter().map(|entry| (entry, move_body(module, entry))).collect();
-    let symbols: Vec<Symbol> = module.symbols().map(|(symbol, _)| symbol).filter(|_| !moved.is_empty()).collect();
+    let moved: FxHashMap<Symbol, Symbol> =
+        entries.into_iter().map(|entry| (entry, move_body(module, entry))).collect();
+    let symbols: Vec<Symbol> =
+        module.symbols().map(|(symbol, _)| symbol).filter(|_| !moved.is_empty()).collect();
     let follow = |place: &mut Place| {
         if let Place::Block(function, _) = place {
             *function = *moved.get(function).unwrap_or(function);
@@ -29,7 +31,8 @@ fn move_body(module: &mut Module, entry: Symbol) -> Symbol {
     let mut function = module.take_function(entry).expect("the symbol is a function");
     let (signature, declared) = (module.signature(function.signature()), module.symbol(entry));
     let (params, results) = (types(&signature.params), types(&signature.results));
-    let body = declare_function(module, &format!("{}.body", declared.name()), &params, &results, declared.loc);
+    let body =
+        declare_function(module, &format!("{}.body", declared.name()), &params, &results, declared.loc);
     function.move_to(body, module.symbol(body).signature().expect("it was declared as a function"));
     module.define_function(function);
     define_function(module, entry, |site, params| {

@@ -9,7 +9,10 @@
 use crate::records::record_layout;
 use crate::rewrite::Site;
 use xlower_ir::entity::SecondaryMap;
-use xlower_ir::{Address, Attr, Builder, Function, Inst, InstData, Layout, LayoutId, Module, Opcode, Replacements, Type, Value};
+use xlower_ir::{
+    Address, Attr, Builder, Function, Inst, InstData, Layout, LayoutId, Module, Opcode, Replacements, Type,
+    Value,
+};
 use xlower_ir::{limits, object};
 use xlower_runtime::{context, record};
 
@@ -22,7 +25,8 @@ pub fn lower_frames(module: &mut Module) {
                 function.erase_inst(inst);
                 continue;
             };
-            let slot = *slots.entry(enter.unwrap_or(inst)).or_insert_with(|| make_slot(function, module, layout));
+            let slot =
+                *slots.entry(enter.unwrap_or(inst)).or_insert_with(|| make_slot(function, module, layout));
             let site = &mut Site { build: Builder::before(function, inst), module };
             match enter {
                 Some(_) => {
@@ -39,8 +43,10 @@ pub fn lower_frames(module: &mut Module) {
 
 /// Each `enter_frame`, and each `leave_frame` with the one that it matches if it can be reached.
 fn frame_operations(function: &Function) -> Vec<(Inst, Option<Inst>)> {
-    let is_frame_operation = |&inst: &Inst| matches!(function.data(inst).opcode, Opcode::EnterFrame | Opcode::LeaveFrame);
-    let all: Vec<Inst> = function.blocks().flat_map(|block| function.insts(block)).filter(is_frame_operation).collect();
+    let is_frame_operation =
+        |&inst: &Inst| matches!(function.data(inst).opcode, Opcode::EnterFrame | Opcode::LeaveFrame);
+    let all: Vec<Inst> =
+        function.blocks().flat_map(|block| function.insts(block)).filter(is_frame_operation).collect();
     if all.is_empty() {
         return Vec::new();
     }
@@ -54,11 +60,17 @@ fn frame_operations(function: &Function) -> Vec<(Inst, Option<Inst>)> {
         }
         for inst in function.insts(block).filter(is_frame_operation) {
             open_before[inst] = open;
-            open = if function.data(inst).opcode == Opcode::EnterFrame { Some(inst) } else { open.and_then(|left| open_before[left]) };
+            open = if function.data(inst).opcode == Opcode::EnterFrame {
+                Some(inst)
+            } else {
+                open.and_then(|left| open_before[left])
+            };
         }
         pending.extend(function.edges(block).iter().map(|edge| (edge.target, open)));
     }
-    all.into_iter().map(|inst| (inst, open_before[inst].filter(|_| function.data(inst).opcode == Opcode::LeaveFrame))).collect()
+    all.into_iter()
+        .map(|inst| (inst, open_before[inst].filter(|_| function.data(inst).opcode == Opcode::LeaveFrame)))
+        .collect()
 }
 
 /// The collector reads the slot from the start of the activation, so it is cleared there.
@@ -73,7 +85,9 @@ fn make_slot(function: &mut Function, module: &mut Module, layout: LayoutId) -> 
 
 fn clear_references(site: &mut Site, slot: Value, layout: LayoutId) {
     let null = site.build.constant(Type::Ref, 0);
-    for offset in object::references(&site.module.layouts, layout, limits::FRAME_REFERENCES).expect("the verifier counted them") {
+    for offset in object::references(&site.module.layouts, layout, limits::FRAME_REFERENCES)
+        .expect("the verifier counted them")
+    {
         site.build.store(Address::new(slot, record::EXTRA + offset as i32), null);
     }
 }
@@ -82,8 +96,12 @@ fn clear_references(site: &mut Site, slot: Value, layout: LayoutId) {
 fn fill(site: &mut Site, enter: Inst, slot: Value, layout: LayoutId) -> Value {
     let values = site.args(enter);
     let offsets: Vec<u64> = match site.module.layouts.get(layout) {
-        Layout::Struct(declared) => declared.fields.iter().take(values.len()).map(|field| field.offset).collect(),
-        &Layout::Array { element, .. } => (0..values.len() as u64).map(|index| index * site.module.layouts.size(element)).collect(),
+        Layout::Struct(declared) => {
+            declared.fields.iter().take(values.len()).map(|field| field.offset).collect()
+        }
+        &Layout::Array { element, .. } => {
+            (0..values.len() as u64).map(|index| index * site.module.layouts.size(element)).collect()
+        }
         Layout::Scalar(_) => vec![0],
     };
     let fields = site.build.offset(Address::new(slot, record::EXTRA));

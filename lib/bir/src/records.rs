@@ -6,8 +6,13 @@ use xlower_ir::{Address, Attr, InstData, LayoutId, Module, Type, Value};
 use xlower_runtime::{context, record};
 
 /// A record's header, followed by these fields.
-pub fn record_layout<'n>(module: &mut Module, name: &str, fields: impl IntoIterator<Item = (&'n str, LayoutId)>) -> LayoutId {
-    let header = [("link", Type::I32), ("end", Type::I32), ("handlers", Type::Ptr)].map(|(name, ty)| (name, scalar(ty)));
+pub fn record_layout<'n>(
+    module: &mut Module,
+    name: &str,
+    fields: impl IntoIterator<Item = (&'n str, LayoutId)>,
+) -> LayoutId {
+    let header = [("link", Type::I32), ("end", Type::I32), ("handlers", Type::Ptr)]
+        .map(|(name, ty)| (name, scalar(ty)));
     define_struct(module, name, header.into_iter().chain(fields))
 }
 
@@ -22,11 +27,15 @@ impl Site<'_> {
         self.build.offset(field)
     }
 
-    /// Stores how far `target` is above the record, in one of its 32-bit fields.
-    pub fn store_distance(&mut self, at: Value, field: i32, target: Value) {
-        let distance = self.distance(target, at);
-        let narrow = self.build.convert(Trunc, distance, Type::I32);
-        self.build.store(Address::new(at, field), narrow);
+    /// Links a record to the innermost one. Its first word is written whole, since capturing reads
+    /// it whole and would otherwise wait for the halves.
+    pub fn link_record(&mut self, at: Value, to_end: Value) {
+        let outer = self.load_context(context::PROMPT);
+        let link = self.distance(outer, at);
+        let (low, high) =
+            (self.build.binary_with(And, link, u32::MAX.into()), self.build.binary_with(Shl, to_end, 32));
+        let word = self.build.binary(Or, low, high);
+        self.build.store(Address::new(at, record::LINK), word);
     }
 
     /// The address that a distance in a record leads to. Two records of one frame can be in either order.
@@ -38,16 +47,11 @@ impl Site<'_> {
 
     /// Makes `at`, in the current frame, the innermost record.
     pub fn push_record(&mut self, at: Value, handlers: Value) {
-        let outer = self.load_context(context::PROMPT);
-        self.store_distance(at, record::LINK, outer);
+        let base = self.primitive(FrameBase, &[]);
+        let to_end = self.distance(base, at);
+        self.link_record(at, to_end);
         self.build.store(Address::new(at, record::HANDLERS), handlers);
         self.store_context(context::PROMPT, at);
-    }
-
-    /// Records where the current frame ends, which capturing it or dropping it needs.
-    pub fn store_frame_end(&mut self, at: Value) {
-        let base = self.primitive(FrameBase, &[]);
-        self.store_distance(at, record::END, base);
     }
 
     /// Drops a record, and any inside it, from the chain.

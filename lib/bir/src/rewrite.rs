@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 use xlower_ir::Opcode::*;
 use xlower_ir::{
-    Address, Attr, Block, Builder, Convention, Function, FunctionFlags, Inst, InstData, LayoutId, Layouts, Likelihood, Linkage, Loc,
-    Module, Promises, Replacements, Signature, StructKind, Symbol, SymbolKind, TrapCause, Type, Value,
+    Address, Attr, Block, Builder, Convention, Function, FunctionFlags, Inst, InstData, LayoutId, Layouts,
+    Likelihood, Linkage, Loc, Module, Promises, Replacements, Signature, StructKind, Symbol, SymbolKind,
+    TrapCause, Type, Value,
 };
 use xlower_runtime::Helper;
 
@@ -27,7 +28,9 @@ pub fn rewrite(module: &mut Module, mut lower: impl FnMut(&mut Site, Inst) -> Op
             let mut next = function.last_inst(block);
             while let Some(inst) = next {
                 next = function.prev_inst(inst);
-                if let Some(values) = lower(&mut Site { build: Builder::before(function, inst), module }, inst) {
+                if let Some(values) =
+                    lower(&mut Site { build: Builder::before(function, inst), module }, inst)
+                {
                     function.results(inst).zip(values).for_each(|(old, new)| replacements.insert(old, new));
                     function.erase_inst(inst);
                 }
@@ -38,7 +41,13 @@ pub fn rewrite(module: &mut Module, mut lower: impl FnMut(&mut Site, Inst) -> Op
 }
 
 /// Declares a local Cbx function, named after `stem`.
-pub fn declare_function(module: &mut Module, stem: &str, params: &[Type], results: &[Type], loc: Loc) -> Symbol {
+pub fn declare_function(
+    module: &mut Module,
+    stem: &str,
+    params: &[Type],
+    results: &[Type],
+    loc: Loc,
+) -> Symbol {
     let signature = module.intern_signature(&Signature::new(Convention::Cbx, params, results));
     declare_local(module, stem, SymbolKind::Function { signature, flags: FunctionFlags::empty() }, loc)
 }
@@ -51,18 +60,31 @@ pub fn declare_local(module: &mut Module, stem: &str, kind: SymbolKind, loc: Loc
 
 /// Has `fill` build the body of a declared function, given its parameters.
 pub fn define_function(module: &mut Module, symbol: Symbol, fill: impl FnOnce(&mut Site, &[Value])) {
-    let (signature, loc) = (module.symbol(symbol).signature().expect("the symbol is a function"), module.symbol(symbol).loc);
+    let (signature, loc) =
+        (module.symbol(symbol).signature().expect("the symbol is a function"), module.symbol(symbol).loc);
     let mut function = Function::new(symbol, signature);
     let entry = function.create_block();
     function.append_block(entry);
-    let params: Values = module.signature(signature).params.iter().map(|param| function.append_param(entry, param.ty)).collect();
+    let params: Values = module
+        .signature(signature)
+        .params
+        .iter()
+        .map(|param| function.append_param(entry, param.ty))
+        .collect();
     fill(&mut Site { build: Builder::at_end(&mut function, entry, loc), module }, &params);
     module.define_function(function);
 }
 
-pub fn define_struct<'n>(module: &mut Module, name: &str, fields: impl IntoIterator<Item = (&'n str, LayoutId)>) -> LayoutId {
+pub fn define_struct<'n>(
+    module: &mut Module,
+    name: &str,
+    fields: impl IntoIterator<Item = (&'n str, LayoutId)>,
+) -> LayoutId {
     let fields = fields.into_iter().map(|(name, layout)| (name.to_owned(), layout));
-    module.layouts.define_struct(name.to_owned(), StructKind::Plain, Some(8), fields).expect("the verifier limited the size")
+    module
+        .layouts
+        .define_struct(name.to_owned(), StructKind::Plain, Some(8), fields)
+        .expect("the verifier limited the size")
 }
 
 pub fn scalar(ty: Type) -> LayoutId {
@@ -138,7 +160,12 @@ impl Site<'_> {
     pub fn initialize(&mut self, address: Address, value: Value) {
         let ty = self.build.function.ty(value);
         let promises = if ty == Type::Ref { Promises::NO_BARRIER } else { Promises::empty() };
-        self.build.access(InstData::new(Store, ty).promising(promises), xlower_ir::Order::Plain, address, &[value]);
+        self.build.access(
+            InstData::new(Store, ty).promising(promises),
+            xlower_ir::Order::Plain,
+            address,
+            &[value],
+        );
     }
 
     /// Calls a helper that takes the context first, and returns its results.
@@ -156,14 +183,18 @@ impl Site<'_> {
 
     /// Ends the block with a Cbx call or tail call that is taken to give `results`.
     pub fn call_as(&mut self, data: InstData, callee: Callee, args: &[Value], results: &[Type]) -> Values {
-        let signature = self.module.intern_signature(&Signature::new(Convention::Cbx, &self.types_of(args), results));
+        let signature =
+            self.module.intern_signature(&Signature::new(Convention::Cbx, &self.types_of(args), results));
         let (attr, address) = match callee {
-            Callee::Symbol(symbol) if self.module.symbol(symbol).signature() == Some(signature) => (Attr::Symbol(symbol), None),
+            Callee::Symbol(symbol) if self.module.symbol(symbol).signature() == Some(signature) => {
+                (Attr::Symbol(symbol), None)
+            }
             Callee::Symbol(symbol) => (Attr::Signature(signature), Some(self.build.address(symbol))),
             Callee::Address(address) => (Attr::Signature(signature), Some(address)),
         };
         let args: Values = address.iter().chain(args).copied().collect();
-        let call = self.build.call(data.with(attr), &args, results.iter().copied().filter(|_| data.opcode == Call));
+        let call =
+            self.build.call(data.with(attr), &args, results.iter().copied().filter(|_| data.opcode == Call));
         self.build.function.results(call).collect()
     }
 

@@ -66,7 +66,9 @@ impl Allocation {
     /// The registers and spill slots that hold references at a safepoint.
     pub fn traced_at(&self, position: usize) -> (RegSet, impl Iterator<Item = SlotId>) {
         let found = self.stack_maps.binary_search_by_key(&(position as u32), |map| map.position);
-        let (regs, slots) = found.map_or((RegSet::EMPTY, List::EMPTY), |index| (self.stack_maps[index].regs, self.stack_maps[index].slots));
+        let (regs, slots) = found.map_or((RegSet::EMPTY, List::EMPTY), |index| {
+            (self.stack_maps[index].regs, self.stack_maps[index].slots)
+        });
         (regs, self.mapped_slots[slots].iter().chain(&self.cleared_slots).copied())
     }
 

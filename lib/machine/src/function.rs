@@ -158,8 +158,8 @@ impl MachineFunction {
         self.constants.clear();
         self.slots.clear();
         self.tables.clear();
- self.traced_words.clear();
- self.has_traced_values = false;
+        self.traced_words.clear();
+        self.has_traced_values = false;
         (self.outgoing_size, self.outgoing_align) = (0, STACK_ALIGN);
         (self.has_dynamic_stack, self.has_second_returns) = (false, false);
     }
@@ -177,7 +177,12 @@ impl MachineFunction {
 
     pub fn new_traced(&mut self) -> VReg {
         self.has_traced_values = true;
-        self.vregs.push(VRegData { class: Class::Int, width: Width::W64, is_traced: true, constant: NOT_CONSTANT })
+        self.vregs.push(VRegData {
+            class: Class::Int,
+            width: Width::W64,
+            is_traced: true,
+            constant: NOT_CONSTANT,
+        })
     }
 
     pub fn new_constant(&mut self, class: Class, width: Width, constant: Constant) -> VReg {

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use xlower_ir::entity::SecondaryMap;
 use xlower_machine::{
-    Allocation, Constant, EdgeId, Isa, Location, MBlock, MachineFunction, Move, Operand, RegSet, Role, Traits, VReg,
+    Allocation, Constant, EdgeId, Isa, Location, MBlock, MachineFunction, Move, Operand, RegSet, Role,
+    Traits, VReg,
 };
 
 type Contents = SmallVec<[VReg; 2]>;
@@ -98,12 +99,16 @@ impl Checker<'_> {
     /// The collector follows what the map lists, and leaves any other copy of a reference stale.
     fn collect(&self, position: usize, state: &mut State) -> Result<(), String> {
         let (regs, slots) = self.allocation.traced_at(position);
-        let mapped: FxHashSet<Location> = regs.iter().map(Location::Reg).chain(slots.map(Location::Slot)).collect();
+        let mapped: FxHashSet<Location> =
+            regs.iter().map(Location::Reg).chain(slots.map(Location::Slot)).collect();
         let is_traced = |vreg: &VReg| self.function.vregs[*vreg].is_traced;
         for &location in &mapped {
-            let is_cleared = matches!(location, Location::Slot(slot) if self.allocation.cleared_slots.contains(&slot));
+            let is_cleared =
+                matches!(location, Location::Slot(slot) if self.allocation.cleared_slots.contains(&slot));
             let holds_one = state.get(&location).is_some_and(|contents| contents.iter().any(is_traced));
-            require(is_cleared || holds_one, || format!("{} is traced, but may hold no reference", self.name(location)))?;
+            require(is_cleared || holds_one, || {
+                format!("{} is traced, but may hold no reference", self.name(location))
+            })?;
         }
         for (_, contents) in state.iter_mut().filter(|(location, _)| !mapped.contains(location)) {
             contents.retain(|vreg| !is_traced(vreg));

@@ -66,7 +66,7 @@ impl Colourer {
             next_eviction: 0,
             reg_of: &mut self.reg_of,
             copy: &mut self.copy,
- references: &mut self.references,
+            references: &mut self.references,
             function,
             isa,
             liveness,
@@ -77,7 +77,7 @@ impl Colourer {
         for block in run.function.blocks.keys() {
             run.site = Site { block, frequency: run.function.blocks[block].frequency };
             run.enter_block();
-run.find_live_references();
+            run.find_live_references();
             run.function.positions(block).for_each(|position| run.step(position));
             run.leave_block();
         }

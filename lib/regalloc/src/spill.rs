@@ -297,9 +297,9 @@ impl Run<'_> {
         if traits.contains(Traits::CALL) {
             self.drop_for_call(position, traits.contains(Traits::SAFEPOINT));
         }
-        for class in 0..2 {
-            if self.held[class].len() + operands.len() > capacity[class] {
-                self.make_room(position, class, capacity[class], operands, first);
+        for (class, capacity) in capacity.into_iter().enumerate() {
+            if self.held[class].len() + operands.len() > capacity {
+                self.make_room(position, class, capacity, operands, first);
             }
         }
 
@@ -376,7 +376,7 @@ impl Run<'_> {
             for index in (0..self.held[class].len()).rev() {
                 let Held { vreg, next_use, .. } = self.held[class][index];
                 let is_hidden = may_collect && self.function.vregs[vreg].is_traced;
-if (is_hidden || self.function.is_constant(vreg)) && next_use != position {
+                if (is_hidden || self.function.is_constant(vreg)) && next_use != position {
                     self.evict(position, vreg);
                 }
             }

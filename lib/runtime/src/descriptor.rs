@@ -26,7 +26,9 @@ pub fn encode(size: u32, references: impl Iterator<Item = u32>) -> SmallVec<[u32
     let mut words: SmallVec<[u32; 4]> = smallvec![1, size];
     for offset in offsets {
         match words[2..] {
-            [.., start, ref mut bitmap] if (offset - start) / 8 < 32 => *bitmap |= 1 << ((offset - start) / 8),
+            [.., start, ref mut bitmap] if (offset - start) / 8 < 32 => {
+                *bitmap |= 1 << ((offset - start) / 8)
+            }
             _ => {
                 words[0] += 2;
                 words.extend([offset, 1]);

@@ -55,7 +55,10 @@ impl Helper {
     /// The helper's symbol in `module`, and the signature to call it by, whatever the module says of that name.
     pub fn import(self, module: &mut Module) -> (Symbol, SigId) {
         let signature = module.intern_signature(&self.signature());
-        (module.import(self.name(), SymbolKind::Function { signature, flags: FunctionFlags::empty() }), signature)
+        (
+            module.import(self.name(), SymbolKind::Function { signature, flags: FunctionFlags::empty() }),
+            signature,
+        )
     }
 }
 

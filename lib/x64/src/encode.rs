@@ -52,13 +52,15 @@ impl Encode for Encoder {
             code,
             literal_ids,
             literals: Vec::new(),
-            frame: Default::default(), position: 0, slow_allocations: Vec::new(),
+            frame: Default::default(),
+            position: 0,
+            slow_allocations: Vec::new(),
             zero_flag: None,
             flags_are_live: false,
         };
         code.layout.steps.iter().for_each(|&step| run.step(step));
         run.slow_paths();
-run.overflow_handler();
+        run.overflow_handler();
         let literals = run.literals;
         let compiled = asm.finish();
         let table = |edges: &Vec<_>| {
@@ -148,7 +150,7 @@ impl Run<'_> {
             }
             moves.iter().for_each(|&step| self.emit_move(step));
             self.position = position;
-self.inst(&function.insts[position]);
+            self.inst(&function.insts[position]);
         }
         self.flags_are_live = false;
     }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use xlower_ir::Opcode::*;
 use xlower_ir::object::{self, Kind};
 use xlower_ir::{
-    Address, Attr, Body, Data, Handler, HandlerKind, Inst, InstData, IntCond, Likelihood, Literal, Loc, Module, Place, PromptId, Symbol,
-    SymbolKind, Type, Value,
+    Address, Attr, Body, Data, Handler, HandlerKind, Inst, InstData, IntCond, Likelihood, Literal, Loc,
+    Module, Place, PromptId, Symbol, SymbolKind, Type, Value,
 };
 use xlower_runtime::continuation::{self, State};
 use xlower_runtime::{Helper, context, handler, record};
@@ -29,13 +29,27 @@ struct Plan<'a> {
 /// The in-place handlers that run no other code, so that nothing could tell if their prompts were not hidden.
 pub fn leaf_handlers(module: &Module) -> FxHashSet<Symbol> {
     let handlers = module.prompts.values().flat_map(|prompt| &prompt.handlers);
-    let mut candidates: FxHashSet<Symbol> = handlers.filter(|handler| handler.kind == HandlerKind::InPlace).map(|handler| handler.function).collect();
+    let mut candidates: FxHashSet<Symbol> = handlers
+        .filter(|handler| handler.kind == HandlerKind::InPlace)
+        .map(|handler| handler.function)
+        .collect();
     candidates.retain(|&symbol| {
         let data = module.symbol(symbol);
-        data.function().filter(|_| data.binds_locally() && data.linkage != xlower_ir::Linkage::Weak).is_some_and(|function| {
-            let shapes = function.blocks().flat_map(|block| function.insts(block)).map(|inst| function.data(inst).opcode);
-            shapes.into_iter().all(|opcode| opcode != Halt && !matches!(opcode.info().shape, xlower_ir::Shape::Call | xlower_ir::Shape::Prompt | xlower_ir::Shape::Control))
-        })
+        data.function()
+            .filter(|_| data.binds_locally() && data.linkage != xlower_ir::Linkage::Weak)
+            .is_some_and(|function| {
+                let shapes = function
+                    .blocks()
+                    .flat_map(|block| function.insts(block))
+                    .map(|inst| function.data(inst).opcode);
+                shapes.into_iter().all(|opcode| {
+                    opcode != Halt
+                        && !matches!(
+                            opcode.info().shape,
+                            xlower_ir::Shape::Call | xlower_ir::Shape::Prompt | xlower_ir::Shape::Control
+                        )
+                })
+            })
     });
     candidates
 }
@@ -48,9 +62,12 @@ pub fn push_prompt(site: &mut Site, inst: Inst, id: PromptId, leaves: &FxHashSet
     }
     let (params, kept) = (site.types_of(&args), usize::from(has_key) + prompt.environment);
     let module = &mut *site.module;
-    let answer = types(&module.callee_signature(Attr::Symbol(prompt.body)).expect("the body is a function").results);
+    let answer =
+        types(&module.callee_signature(Attr::Symbol(prompt.body)).expect("the body is a function").results);
     let layout = record_layout(module, "prompt", params[..kept].iter().map(|&ty| ("value", scalar(ty))));
-    let xlower_ir::Layout::Struct(declared) = module.layouts.get(layout) else { unreachable!("a record is a struct") };
+    let xlower_ir::Layout::Struct(declared) = module.layouts.get(layout) else {
+        unreachable!("a record is a struct")
+    };
     let offsets = declared.fields[declared.fields.len() - kept..].iter().map(|field| field.offset as i32);
     let fields: Vec<(Type, i32)> = params.iter().copied().zip(offsets).collect();
 
@@ -61,9 +78,12 @@ pub fn push_prompt(site: &mut Site, inst: Inst, id: PromptId, leaves: &FxHashSet
     let pusher = declare_function(module, &format!("{stem}.prompt"), &params, &answer, loc);
     define_function(module, pusher, |site, params| {
         let at = site.frame_slot(layout);
-        fields.iter().zip(params).for_each(|(&(_, offset), &value)| site.build.store(Address::new(at, offset), value));
+        fields
+            .iter()
+            .zip(params)
+            .for_each(|(&(_, offset), &value)| site.build.store(Address::new(at, offset), value));
         let handlers = site.build.address(table);
-        site.store_frame_end(at);
+
         site.push_record(at, handlers);
         let results = site.call(prompt.body, &params[kept..], &answer);
         site.pop_record(at);
@@ -77,10 +97,18 @@ fn define_table(module: &mut Module, stem: &str, handlers: &[Handler], has_key: 
     for &handler in handlers {
         let address = |symbol, addend| Literal::Address { place: Place::Symbol(symbol), addend };
         let entry = define_entry(module, handler, plan);
-        words.extend([address(handler.tag, has_key.into()), address(entry, 0), Literal::Bits((handler.kind == HandlerKind::InPlace).into())]);
+        words.extend([
+            address(handler.tag, has_key.into()),
+            address(entry, 0),
+            Literal::Bits((handler.kind == HandlerKind::InPlace).into()),
+        ]);
     }
-    let layout = module.layouts.array(scalar(Type::I64), (handler::WORDS * handlers.len() + 1) as u64).expect("a table is not that long");
-    let table = declare_local(module, stem, SymbolKind::Data { constant: true, thread_local: false }, plan.loc);
+    let layout = module
+        .layouts
+        .array(scalar(Type::I64), (handler::WORDS * handlers.len() + 1) as u64)
+        .expect("a table is not that long");
+    let table =
+        declare_local(module, stem, SymbolKind::Data { constant: true, thread_local: false }, plan.loc);
     module.symbol_mut(table).body = Body::Data(Data { layout, init: Literal::Array(words) });
     table
 }
@@ -90,11 +118,18 @@ fn define_entry(module: &mut Module, handler: Handler, plan: &Plan) -> Symbol {
     let [sent, back] = tag_types(module, handler.tag);
     let params: Vec<Type> = [Type::Ptr].into_iter().chain(sent).collect();
     let results = if handler.kind == HandlerKind::InPlace { &back } else { plan.answer };
-    let entry = declare_function(module, &format!("{}.entry", module.symbol(handler.function).name()), &params, results, plan.loc);
+    let entry = declare_function(
+        module,
+        &format!("{}.entry", module.symbol(handler.function).name()),
+        &params,
+        results,
+        plan.loc,
+    );
     define_function(module, entry, |site, params| {
         let (at, sent, callee) = (params[0], &params[1..], Callee::Symbol(handler.function));
         let arguments = |site: &mut Site, continuation: Option<Value>| -> Values {
-            let environment = plan.environment.iter().map(|&(ty, offset)| site.build.load(ty, Address::new(at, offset)));
+            let environment =
+                plan.environment.iter().map(|&(ty, offset)| site.build.load(ty, Address::new(at, offset)));
             environment.chain(continuation).chain(sent.iter().copied()).collect()
         };
         match handler.kind {
@@ -125,7 +160,7 @@ fn hide_up_to(site: &mut Site, at: Value) -> Value {
     let marker = site.frame_slot(layout);
     let (distance, kind) = (site.distance(at, marker), site.empty_table(context::HIDING_MARKER));
     site.build.store(Address::new(marker, record::EXTRA), distance);
-    site.store_frame_end(marker);
+
     site.push_record(marker, kind);
     marker
 }
@@ -147,7 +182,13 @@ fn check_abort(site: &mut Site, at: Value) {
     site.build.move_to_end(checked);
 }
 
-fn capture(site: &mut Site, at: Value, plan: &Plan, handler: Callee, arguments: impl Fn(&mut Site, Option<Value>) -> Values) {
+fn capture(
+    site: &mut Site,
+    at: Value,
+    plan: &Plan,
+    handler: Callee,
+    arguments: impl Fn(&mut Site, Option<Value>) -> Values,
+) {
     let header = object::header(Kind::Frames, plan.state as u16, 0, 0);
     let (top, end) = (site.primitive(FrameBase, &[]), site.follow(at, record::END));
     let size = site.distance(end, top);

@@ -21,7 +21,8 @@ impl Restorers {
     pub fn get(&mut self, site: &mut Site, id: SigId) -> Symbol {
         let (module, loc) = (&mut *site.module, site.build.loc);
         *self.0.entry(id).or_insert_with(|| {
-            let (mut params, answer) = (types(&module.signature(id).params), types(&module.signature(id).results));
+            let (mut params, answer) =
+                (types(&module.signature(id).params), types(&module.signature(id).results));
             params.insert(0, Type::Ref);
             let first = declare_function(module, "restore", &params, &answer, loc);
             params.push(Type::I64);
@@ -53,13 +54,17 @@ fn fill(site: &mut Site, params: &[Value]) {
     let &[object, ref values @ .., size] = params else { unreachable!("it was declared so") };
     let top = site.primitive(FrameBase, &[]);
     site.copy_frames(Address::new(top, 0), Address::new(object, continuation::FRAMES), size);
-    let [innermost, outermost] = [continuation::INNERMOST, continuation::OUTERMOST].map(|field| {
-        let place = site.build.load(Type::I32, Address::new(object, field));
-        let place = site.build.convert(ZExt, place, Type::I64);
-        site.plus(top, place)
-    });
-    let outer = site.load_context(context::PROMPT);
-    site.store_distance(outermost, record::LINK, outer);
+    let mut unsigned = |index: Option<Value>, offset: i32| {
+        let narrow = site
+            .build
+            .load(Type::I32, Address { base: object, index: index.map(|index| (index, 1)), offset });
+        site.build.convert(ZExt, narrow, Type::I64)
+    };
+    let (innermost, outermost) =
+        (unsigned(None, continuation::INNERMOST), unsigned(None, continuation::OUTERMOST));
+    let to_end = unsigned(Some(outermost), continuation::FRAMES + record::END);
+    let (innermost, outermost) = (site.plus(top, innermost), site.plus(top, outermost));
+    site.link_record(outermost, to_end);
     site.store_context(context::PROMPT, innermost);
 
     // A used continuation becomes an empty array, so that it keeps nothing alive.

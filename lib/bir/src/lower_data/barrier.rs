@@ -11,8 +11,12 @@ const FRESH_WITHIN: usize = 64;
 
 pub fn add(site: &mut Site, store: Inst) {
     let function = &mut *site.build.function;
-    let (data, value, address) = (function.data(store), function.args(store)[0], function.address(store).expect("a store has one"));
-    if data.ty != Type::Ref || function.ty(address.base) != Type::Ref || data.promises.contains(Promises::NO_BARRIER) {
+    let (data, value, address) =
+        (function.data(store), function.args(store)[0], function.address(store).expect("a store has one"));
+    if data.ty != Type::Ref
+        || function.ty(address.base) != Type::Ref
+        || data.promises.contains(Promises::NO_BARRIER)
+    {
         return;
     }
     function.set_data(store, data.promising(data.promises | Promises::NO_BARRIER));
@@ -31,7 +35,8 @@ pub fn add(site: &mut Site, store: Inst) {
     }
 
     let base = site.cast(address.base, Type::Ptr);
-    let (field, end) = (site.build.offset(Address { base, ..address }), site.load_context(context::REMEMBERED));
+    let (field, end) =
+        (site.build.offset(Address { base, ..address }), site.load_context(context::REMEMBERED));
     site.build.store(Address::new(end, 0), field);
     let new_end = site.build.offset(Address::new(end, 8));
     site.store_context(context::REMEMBERED, new_end);
@@ -58,7 +63,9 @@ fn is_fresh(site: &Site, store: Inst, object: Value) -> bool {
     };
     // Another object's barrier may collect too.
     let is_quiet = |inst: Inst| match function.data(inst) {
-        InstData { opcode: Store, ty, .. } => ty != Type::Ref || function.address(inst).is_some_and(|address| address.base == object),
+        InstData { opcode: Store, ty, .. } => {
+            ty != Type::Ref || function.address(inst).is_some_and(|address| address.base == object)
+        }
         data => !data.effects().intersects(Effects::WRITES | Effects::ALLOCATES),
     };
     let earlier = std::iter::successors(function.prev_inst(store), |&inst| function.prev_inst(inst));

@@ -31,7 +31,9 @@ pub fn lower_symbols(module: &mut Module) {
 
 /// Moves the object into a new datum that starts with its header, and makes the symbol an alias into that.
 fn add_header(module: &mut Module, symbol: Symbol, tag: u16) -> Option<Symbol> {
-    let Body::Data(Data { layout, mut init }) = std::mem::replace(&mut module.symbol_mut(symbol).body, Body::External) else {
+    let Body::Data(Data { layout, mut init }) =
+        std::mem::replace(&mut module.symbol_mut(symbol).body, Body::External)
+    else {
         return None;
     };
     let declared = module.symbol(symbol);
@@ -44,7 +46,8 @@ fn add_header(module: &mut Module, symbol: Symbol, tag: u16) -> Option<Symbol> {
     // The collector never looks inside a static object, so a long record needs no bitmap.
     let header = Literal::Bits(Shape::of(&module.layouts, layout, tag).header);
     let layout = define_struct(module, "object", [("header", scalar(Type::I64)), ("fields", layout)]);
-    module.symbol_mut(whole).body = Body::Data(Data { layout, init: Literal::Struct(vec![(0, header), (1, init)]) });
+    module.symbol_mut(whole).body =
+        Body::Data(Data { layout, init: Literal::Struct(vec![(0, header), (1, init)]) });
     module.symbol_mut(symbol).body = Body::Alias { target: whole, offset: (-object::HEADER).into() };
     Some(whole)
 }

@@ -417,8 +417,10 @@ impl<'a> Selector<'a> {
             Convention::C if self.signature().convention == Convention::Cbx => target.ops.call_c_from_cbx,
             Convention::C => target.ops.call_c,
             Convention::Cbx if enters => target.ops.enter_cbx,
-            Convention::Cbx if self.function.data(inst).promises.contains(Promises::SUSPENDS) => target.ops.suspend,
-Convention::Cbx => target.ops.call_cbx,
+            Convention::Cbx if self.function.data(inst).promises.contains(Promises::SUSPENDS) => {
+                target.ops.suspend
+            }
+            Convention::Cbx => target.ops.call_cbx,
         };
         self.finish_call(inst, signature, result_slot.unwrap_or(memory), |selector, defs| {
             selector.emit_fixed(op, defs, &uses, callee)
@@ -433,7 +435,12 @@ Convention::Cbx => target.ops.call_cbx,
         let mut before = function.insts_backward(self.flow.order[self.place].block);
         let new_base = before.find(|&inst| function.data(inst).opcode == Opcode::SetFrameBase);
         uses.extend(new_base.map(|inst| use_in(self.vreg(function.args(inst)[0]), target.frame_pointer)));
-        self.emit_fixed(if new_base.is_some() { target.ops.switch } else { target.ops.tail_call_cbx }, &[], &uses, callee);
+        self.emit_fixed(
+            if new_base.is_some() { target.ops.switch } else { target.ops.tail_call_cbx },
+            &[],
+            &uses,
+            callee,
+        );
     }
 
     /// Has `call` emit the call with its result registers, then fetches the results that involve `memory`.

@@ -2,7 +2,9 @@
 
 use super::{MemoryOperand, Selector};
 use xlower_ir::{Address, Attr, LayoutId, Opcode, Type, Value, ValueDef, limits, object};
-use xlower_machine::{Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, SlotId, Traits, VReg, Width};
+use xlower_machine::{
+    Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, SlotId, Traits, VReg, Width,
+};
 
 /// One of the things that an instruction is given.
 #[derive(Clone, Copy)]
@@ -112,7 +114,7 @@ impl Selector<'_> {
         let vreg = match constant {
             Some(constant) => self.out.new_constant(class, width, constant),
             None if ty == Type::Ref => self.out.new_traced(),
-None => self.out.new_vreg(class, width),
+            None => self.out.new_vreg(class, width),
         };
         self.info_mut(value).vreg = vreg.into();
         vreg
@@ -120,8 +122,12 @@ None => self.out.new_vreg(class, width),
 
     fn traced_slot(&mut self, layout: LayoutId) -> SlotId {
         let layouts = &self.unit.module.layouts;
-        let slot = self.out.slots.push(SlotData { size: (layouts.size(layout) as u32).max(1), align: layouts.align(layout) });
-        let offsets = object::references(layouts, layout, limits::FRAME_REFERENCES).expect("the verifier counted them");
+        let slot = self
+            .out
+            .slots
+            .push(SlotData { size: (layouts.size(layout) as u32).max(1), align: layouts.align(layout) });
+        let offsets =
+            object::references(layouts, layout, limits::FRAME_REFERENCES).expect("the verifier counted them");
         self.out.traced_words.extend(offsets.into_iter().map(|offset| (slot, offset as u32)));
         slot
     }

@@ -55,7 +55,9 @@ impl Run<'_> {
     }
 
     fn has_mapped_slot(&self, vreg: VReg) -> bool {
-        self.function.vregs[vreg].is_traced && self.plan.values[vreg].has_slot && !self.liveness.is_demoted(vreg)
+        self.function.vregs[vreg].is_traced
+            && self.plan.values[vreg].has_slot
+            && !self.liveness.is_demoted(vreg)
     }
 
     #[inline]
@@ -69,7 +71,9 @@ impl Run<'_> {
                 self.references.insert(live.vreg, false);
             }
         }
-        self.plan.entry(self.site.block).for_each(|resident| self.references.values[resident.vreg].dirty = resident.dirty);
+        self.plan
+            .entry(self.site.block)
+            .for_each(|resident| self.references.values[resident.vreg].dirty = resident.dirty);
     }
 
     /// Call this between an instruction's uses and its results.
@@ -88,7 +92,10 @@ impl Run<'_> {
         }
         for index in operands {
             let operand = self.operand(index);
-            if !operand.role.is_use() && self.plan.operands[index].next_use != DEAD && self.has_mapped_slot(operand.vreg) {
+            if !operand.role.is_use()
+                && self.plan.operands[index].next_use != DEAD
+                && self.has_mapped_slot(operand.vreg)
+            {
                 self.references.insert(operand.vreg, true);
             }
         }
@@ -97,13 +104,22 @@ impl Run<'_> {
     fn add_stack_map(&mut self, position: usize) {
         let is_traced = |vreg: VReg| self.function.vregs[vreg].is_traced;
         let held = (self.function.allocatable - self.free).iter();
-        let regs = held.filter(|reg| self.occupants[reg.index()].is_some_and(|(vreg, _)| is_traced(vreg))).fold(RegSet::EMPTY, RegSet::with);
+        let regs = held
+            .filter(|reg| self.occupants[reg.index()].is_some_and(|(vreg, _)| is_traced(vreg)))
+            .fold(RegSet::EMPTY, RegSet::with);
         let start = self.out.mapped_slots.len();
         for &vreg in &self.references.live {
-            if self.reg_of[vreg].is_none() || self.plan.values[vreg].stored_early || !self.references.values[vreg].dirty {
+            if self.reg_of[vreg].is_none()
+                || self.plan.values[vreg].stored_early
+                || !self.references.values[vreg].dirty
+            {
                 self.out.mapped_slots.push(self.out.spill_slot(vreg));
             }
         }
-        self.out.stack_maps.push(StackMap { position: position as u32, regs, slots: self.out.mapped_slots.since(start) });
+        self.out.stack_maps.push(StackMap {
+            position: position as u32,
+            regs,
+            slots: self.out.mapped_slots.since(start),
+        });
     }
 }

@@ -41,7 +41,8 @@ impl Run<'_> {
         let Finished { function, allocation, frame, .. } = *self.code;
         let spilled = allocation.traced_at(self.position).1.map(|slot| (slot, 0));
         let traced = spilled.chain(function.traced_words.iter().copied()).filter(|_| self.frame.is_up);
-        let words = descriptor::encode(self.depth(), traced.map(|(slot, offset)| frame.offsets[slot] + offset));
+        let words =
+            descriptor::encode(self.depth(), traced.map(|(slot, offset)| frame.offsets[slot] + offset));
         words.into_iter().for_each(|word| self.asm.data_word(word));
     }
 
@@ -73,7 +74,10 @@ impl Run<'_> {
             self.describe_frame(slow.is_framed);
             let registers = self.code.allocation.traced_at(slow.position).0.iter();
             self.asm.data_word(registers.fold(slow.size << 16, |word, reg| word | 1 << reg.number()));
-            self.asm.transfer(Code::Call_rel32_64, Reference::Symbol(self.code.unit.helpers.symbol(Helper::SaveRegisters)));
+            self.asm.transfer(
+                Code::Call_rel32_64,
+                Reference::Symbol(self.code.unit.helpers.symbol(Helper::SaveRegisters)),
+            );
             self.descriptor();
             self.asm.jump(None, slow.resume);
         }

@@ -1,9 +1,9 @@
 //! Expands each machine operation into instructions, by its form.
 
 use super::{Run, reg, whole, with_immediate};
+use crate::abi::{CALLEE, HEAP_POINTER};
 use crate::assembler::{Arg, Mem, conditional};
 use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
-use crate::abi::{CALLEE, HEAP_POINTER};
 use crate::registers::{self, RBP, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
 use xlower_ir::Symbol;
@@ -266,7 +266,9 @@ impl Run<'_> {
             Op::HeapAlloc => self.allocate(parts.reg(0), inst.immediate.expect("it has a size")),
             Op::SetHeapPointer => self.copy(HEAP_POINTER, parts.reg(0), W64),
             Op::CallC | Op::EnterCbx => self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64),
-            Op::CallCFromCbx => self.publishing(|run| run.transfer(parts, Code::Call_rel32_64, Code::Call_rm64)),
+            Op::CallCFromCbx => {
+                self.publishing(|run| run.transfer(parts, Code::Call_rel32_64, Code::Call_rm64))
+            }
             Op::CallCbx => {
                 self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64);
                 self.descriptor();

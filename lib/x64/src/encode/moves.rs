@@ -4,7 +4,7 @@ use super::{Run, reg, whole};
 use crate::assembler::Arg;
 use crate::ops::{MOV, MOVZX};
 use iced_x86::{Code, OpKind};
-use xlower_machine::{Class, Constant, Location, Memory, Move, Reg, Width};
+use xlower_machine::{Base, Class, Constant, Location, Memory, Move, Reg, Width};
 
 impl Run<'_> {
     /// Slots are written whole, so that a zero-extended value can be read back at any width.
@@ -86,6 +86,7 @@ impl Run<'_> {
             Constant::Bits(bits) => {
                 self.asm.emit(Code::Mov_r64_imm64, [whole(to), Arg::Imm(bits as i64, OpKind::Immediate64)])
             }
+            Constant::Address(Base::Reserved(from), 0) => self.copy(to, from, Width::W64),
             Constant::Address(base, offset) => {
                 self.asm
                     .emit(Code::Lea_r64_m, [whole(to), Arg::Mem(self.memory(Memory::at(base, offset), &[]))]);

@@ -79,13 +79,15 @@ fn save_registers(asm: &mut Assembler, helpers: &Helpers) {
     const INTEGERS: i32 = 8 * 16;
     let integers = abi::CBX.allocatable.in_class(Class::Int).without(RBP);
     let word = |register: xlower_machine::Reg| Arg::Mem(Mem::at(RSP, 8 * register.number() as i32));
-    let vector = |register: xlower_machine::Reg| Arg::Mem(Mem::at(RSP, INTEGERS + 16 * register.number() as i32));
+    let vector =
+        |register: xlower_machine::Reg| Arg::Mem(Mem::at(RSP, INTEGERS + 16 * register.number() as i32));
     let pushed_frame_pointer = Arg::Mem(Mem::at(RBP, 0));
     push_frame_pointer(asm);
     asm.alu_imm(&SUB, W64, whole(RSP), (INTEGERS + 16 * XMM.len() as i32).into());
     asm.alu_imm(&AND, W64, whole(RSP), -16);
     integers.iter().for_each(|register| asm.emit(STORE, [word(register), whole(register)]));
-    XMM.into_iter().for_each(|register| asm.emit(Code::Movaps_xmmm128_xmm, [vector(register), whole(register)]));
+    XMM.into_iter()
+        .for_each(|register| asm.emit(Code::Movaps_xmmm128_xmm, [vector(register), whole(register)]));
     asm.emit(LOAD, [whole(RDI), pushed_frame_pointer]);
     asm.emit(STORE, [word(RBP), whole(RDI)]);
 
@@ -100,7 +102,8 @@ fn save_registers(asm: &mut Assembler, helpers: &Helpers) {
     asm.emit(LOAD, [whole(RDI), word(RBP)]);
     asm.emit(STORE, [pushed_frame_pointer, whole(RDI)]);
     integers.iter().for_each(|register| asm.emit(LOAD, [whole(register), word(register)]));
-    XMM.into_iter().for_each(|register| asm.emit(Code::Movaps_xmm_xmmm128, [whole(register), vector(register)]));
+    XMM.into_iter()
+        .for_each(|register| asm.emit(Code::Movaps_xmm_xmmm128, [whole(register), vector(register)]));
     leave(asm);
 }
 
@@ -109,7 +112,12 @@ fn save_registers(asm: &mut Assembler, helpers: &Helpers) {
 fn underflow(asm: &mut Assembler, helpers: &Helpers) {
     let (fragment, left, carrier) = (CALLEE, RBP, whole(XMM[15]));
     let at = |base, offset| {
-        Arg::Mem(Mem::Registers { base: registers::part(base, W64), index: registers::part(left, W64), scale: 8, offset })
+        Arg::Mem(Mem::Registers {
+            base: registers::part(base, W64),
+            index: registers::part(left, W64),
+            scale: 8,
+            offset,
+        })
     };
     // An unwinder looks up the byte before a resume address.
     asm.frame_at(RSP, 16);
