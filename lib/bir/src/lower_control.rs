@@ -16,6 +16,9 @@ use xlower_ir::{
 };
 use xlower_runtime::{Helper, context, handler, record};
 
+/// The fewest bytes of frames in a continuation: the sender's frame, and the one that holds the prompt.
+const LEAST_FRAMES: i32 = 48;
+
 pub fn lower_control(module: &mut Module) {
     let mut restorers = restore::Restorers::default();
     let leaves = prompts::leaf_handlers(module);
@@ -128,26 +131,38 @@ impl Site<'_> {
         self.switch_to(base, callee, args);
     }
 
-    /// Copies `size` bytes of frames, a multiple of 16. Words have just been written there one at a
-    /// time, and a wider load would have to wait for them.
-    fn copy_frames(&mut self, to: Address, from: Address, size: Value) {
-        let (done, again, zero) = (self.build.new_block(), self.build.new_block(), self.word(0));
-        self.build.jump(again, &[zero]);
-        self.build.move_to_end(again);
-        let at = self.build.function.append_param(again, Type::I64);
-        let place = |address: Address, word: i32| Address {
-            index: Some((at, 1)),
-            offset: address.offset + 8 * word,
-            ..address
+    /// Copies the `size` bytes of frames that end at `from` to end at `to`, a word at a time: they
+    /// have just been written so, and a wider load would have to wait for them.
+    ///
+    /// Returns minus the size, as the loop counted it. The processor then knows that from predicting
+    /// branches, and what depends on it need not wait for the loads that `size` came from.
+    fn copy_frames(&mut self, to: Value, from: Value, size: Value) -> Value {
+        let copy = |site: &mut Site, counter: Option<Value>, offsets: std::ops::Range<i32>| {
+            for offset in offsets.step_by(8).rev() {
+                let place = |base| Address { base, index: counter.map(|counter| (counter, 1)), offset };
+                let word = site.build.load(Type::I64, place(from));
+                site.build.store(place(to), word);
+            }
         };
-        let words = [0, 1].map(|word| self.build.load(Type::I64, place(from, word)));
-        (0..).zip(words).for_each(|(word, value)| self.build.store(place(to, word), value));
-        let next = self.build.binary_with(Add, at, 16);
-        let has_more = self.build.icmp(IntCond::Ult, next, size);
-        self.build.inst(InstData::untyped(Branch), &[has_more]);
-        self.build.edge(again, &[next], Likelihood::Unknown);
-        self.build.edge(done, &[], Likelihood::Unknown);
+        let (done, again) = (self.build.new_block(), self.build.new_block());
+        let go_on = |site: &mut Site, counter: Value, has_more: Value| {
+            site.build.inst(InstData::untyped(Branch), &[has_more]);
+            [again, done].into_iter().for_each(|next| site.build.edge(next, &[counter], Likelihood::Unknown));
+        };
+        copy(self, None, -LEAST_FRAMES..0);
+        let (first, has_more) =
+            (self.word(-LEAST_FRAMES as u64), self.build.icmp_with(IntCond::Ne, size, LEAST_FRAMES as u64));
+        go_on(self, first, has_more);
+
+        self.build.move_to_end(again);
+        let counter = self.build.function.append_param(again, Type::I64);
+        copy(self, Some(counter), -16..0);
+        let next = self.build.binary_with(Sub, counter, 16);
+        let left = self.build.binary(Add, size, next);
+        let has_more = self.build.icmp_with(IntCond::Ne, left, 0);
+        go_on(self, next, has_more);
         self.build.move_to_end(done);
+        self.build.function.append_param(done, Type::I64)
     }
 }
 

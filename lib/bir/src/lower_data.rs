@@ -153,14 +153,11 @@ fn clear(site: &mut Site, start: Value, size: Value) {
 }
 
 impl Site<'_> {
-    /// Takes `bytes` from the nursery and returns where they start, or leaves by the block that it also returns.
-    pub fn try_to_allocate(&mut self, bytes: Value) -> (Value, xlower_ir::Block) {
-        let pointer = self.primitive(HeapPointer, &[]);
-        let (start, limit) = (self.minus(pointer, bytes), self.load_context(context::HEAP_LIMIT));
-        let is_full = self.build.icmp(IntCond::Ult, start, limit);
-        let full = self.branch_off(is_full, Likelihood::Unlikely);
-        self.build.inst(InstData::untyped(SetHeapPointer), &[start]);
-        (start, full)
+    /// Leaves by the block that it returns if the nursery does not reach down to `lowest`.
+    pub fn branch_if_below_limit(&mut self, lowest: Value) -> xlower_ir::Block {
+        let limit = self.load_context(context::HEAP_LIMIT);
+        let is_full = self.build.icmp(IntCond::Ult, lowest, limit);
+        self.branch_off(is_full, Likelihood::Unlikely)
     }
 }
 
@@ -176,7 +173,10 @@ fn alloc_array(site: &mut Site, inst: Inst, element: Type, length: Value) -> Val
 
     let is_large = site.build.icmp_with(IntCond::Ugt, bytes, limits::SMALL_OBJECT_BYTES);
     let large = site.branch_off(is_large, Likelihood::Unlikely);
-    let (start, full) = site.try_to_allocate(bytes);
+    let pointer = site.primitive(HeapPointer, &[]);
+    let start = site.minus(pointer, bytes);
+    let full = site.branch_if_below_limit(start);
+    site.build.inst(InstData::untyped(SetHeapPointer), &[start]);
     site.build.store(Address::new(start, 0), header);
     let elements = site.build.offset(Address::new(start, -object::HEADER));
     clear(site, elements, exact);

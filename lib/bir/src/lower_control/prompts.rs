@@ -195,24 +195,29 @@ fn capture(
     let slow = branch_if_nested(site, at);
     let is_deep = site.build.icmp_with(IntCond::Ugt, size, MOST_INLINE);
     let deep = site.branch_off(is_deep, Likelihood::Unlikely);
-    let bytes = site.build.binary_with(Add, size, (continuation::FRAMES - object::HEADER) as u64);
-    let (start, full) = site.try_to_allocate(bytes);
+    let overhead = continuation::FRAMES - object::HEADER;
+    let pointer = site.primitive(HeapPointer, &[]);
+    let lowest = site.build.offset(Address::new(pointer, -(MOST_INLINE as i32) - overhead));
+    let full = site.branch_if_below_limit(lowest);
+    let minus_size = site.copy_frames(pointer, end, size);
+    let start = site.build.offset(Address { base: pointer, index: Some((minus_size, 1)), offset: -overhead });
+    site.build.inst(InstData::untyped(SetHeapPointer), &[start]);
 
-    // The size in words goes in the header's high half.
+    // The size in words goes in the header's high half. The one record is both innermost and outermost.
     let field = |offset: i32| Address::new(start, offset - object::HEADER);
-    let scaled = site.build.binary_with(Shl, size, 32 - 3);
-    let word = site.build.binary_with(Add, scaled, header + ((continuation::FRAMES as u64) << (32 - 3)));
+    let scaled = site.build.binary_with(Shl, minus_size, 32 - 3);
+    let empty = site.word(header + ((continuation::FRAMES as u64) << (32 - 3)));
+    let word = site.build.binary(Sub, empty, scaled);
     site.build.store(field(object::HEADER), word);
     let place = site.distance(at, top);
     let place = site.build.convert(Trunc, place, Type::I32);
     site.build.store(field(continuation::INNERMOST), place);
     site.build.store(field(continuation::OUTERMOST), place);
-    site.copy_frames(field(continuation::FRAMES), Address::new(top, 0), size);
     let object = site.build.offset(field(0));
-    let object = site.cast(object, Type::Ref);
+    let (object, base) = (site.cast(object, Type::Ref), site.minus(top, minus_size));
     let args = arguments(site, Some(object));
     site.pop_record(at);
-    site.switch_to(end, handler, &args);
+    site.switch_to(base, handler, &args);
 
     for block in [deep, full] {
         site.build.move_to_end(block);

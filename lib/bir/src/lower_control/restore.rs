@@ -53,7 +53,11 @@ fn make_room(site: &mut Site, params: &[Value], fill: Symbol) {
 fn fill(site: &mut Site, params: &[Value]) {
     let &[object, ref values @ .., size] = params else { unreachable!("it was declared so") };
     let top = site.primitive(FrameBase, &[]);
-    site.copy_frames(Address::new(top, 0), Address::new(object, continuation::FRAMES), size);
+    let start = site.cast(object, Type::Ptr);
+    let from =
+        site.build.offset(Address { base: start, index: Some((size, 1)), offset: continuation::FRAMES });
+    let to = site.plus(top, size);
+    site.copy_frames(to, from, size);
     let mut unsigned = |index: Option<Value>, offset: i32| {
         let narrow = site
             .build
