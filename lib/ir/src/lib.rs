@@ -3,6 +3,7 @@
 //! Everything is referred to by a typed 32-bit id. A [`Function`] changes only through its own
 //! methods and a [`Builder`], which keep its links and pools consistent.
 
+mod asm;
 mod builder;
 mod cfg;
 mod data;
@@ -22,6 +23,7 @@ mod prompt;
 mod signature;
 mod types;
 
+pub use asm::{Asm, AsmId, AsmText};
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub use cranelift_entity as entity;
