@@ -101,6 +101,7 @@ fn columns(opcode: Opcode) -> [String; 4] {
         Shape::Switch => (None, Some("a block, cases")),
         Shape::JumpIndirect => (None, Some("blocks")),
         Shape::Return => (Some("the function's results"), None),
+        Shape::Asm => (Some("its inputs"), None),
         Shape::Trap => (Some("a cause"), None),
         Shape::Tagged => (Some("a tag, fields"), None),
         Shape::Layout => (Some("a layout"), None),

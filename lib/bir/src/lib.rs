@@ -1,5 +1,6 @@
 //! BIR, the abstract machine: a call is a terminator that names its resume block, and frames are implicit.
 
+mod lower_asm;
 mod lower_calls;
 mod lower_control;
 mod lower_data;
@@ -9,6 +10,7 @@ mod records;
 mod rewrite;
 mod verify;
 
+pub use lower_asm::lower_asm;
 pub use lower_calls::lower_calls;
 pub use lower_control::lower_control;
 pub use lower_data::lower_data;

@@ -8,13 +8,21 @@
 //!
 //! A C function keeps its `return`. Edges belong to blocks, so the control-flow graph stays as it is.
 
+use crate::lower_asm::mark_raw;
 use crate::lower_entries::lower_entries;
 use xlower_ir::{Builder, Convention, Function, InstData, Level, Module, Opcode};
 
 /// First runs the other lowerings, which change nothing if they have run before.
 pub fn lower_calls(module: &mut Module) {
     if module.level == Level::Bir {
-        for lower in [crate::lower_data, crate::lower_control, crate::lower_frames, lower_entries] {
+        for lower in [
+            crate::lower_asm,
+            mark_raw,
+            crate::lower_data,
+            crate::lower_control,
+            crate::lower_frames,
+            lower_entries,
+        ] {
             lower(module);
         }
         module.edit_functions(|function, module| {

@@ -31,7 +31,14 @@ pub fn rewrite(module: &mut Module, mut lower: impl FnMut(&mut Site, Inst) -> Op
                 if let Some(values) =
                     lower(&mut Site { build: Builder::before(function, inst), module }, inst)
                 {
-                    function.results(inst).zip(values).for_each(|(old, new)| replacements.insert(old, new));
+                    for (old, new) in function.results(inst).zip(values) {
+                        // In unreachable code an instruction can hand on its own result.
+                        let is_circular = replacements.resolve(new) == old;
+                        replacements.insert(
+                            old,
+                            if is_circular { function.constant(function.ty(old), 0) } else { new },
+                        );
+                    }
                     function.erase_inst(inst);
                 }
             }

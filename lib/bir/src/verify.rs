@@ -12,6 +12,7 @@ pub fn verify(module: &Module) -> Vec<Diagnostic> {
 
 fn replacement(opcode: Opcode) -> &'static str {
     match opcode {
+        Opcode::InlineAsm => "`asm`",
         Opcode::ReturnDispatch => "`return`",
         Opcode::PopFrame => "`return` or `tail_call`",
         _ => "`call @f(...) -> ^resume` or `tail_call @f(...)`",

@@ -11,6 +11,7 @@
 
 mod abi;
 mod address;
+mod asm;
 mod bulk;
 mod calls;
 mod emit;

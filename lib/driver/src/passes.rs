@@ -27,6 +27,11 @@ pub static PASSES: &[Pass] = &[
         body: Body::EachFunction(xlower_opt::remove_unreachable::run),
     },
     Pass {
+        name: "lower-asm",
+        summary: "Turn each block of inline assembly whose every line is recognized into portable operations",
+        body: Body::Module(xlower_bir::lower_asm),
+    },
+    Pass {
         name: "lower-data",
         summary: "Turn objects, globals and roots into allocation, loads and stores, with the write barrier",
         body: Body::Module(xlower_bir::lower_data),

@@ -93,7 +93,8 @@ pub fn evaluate(inst: InstData, args: &[u64]) -> Option<Outcome> {
         | MakeTagged | BumpAlloc | AllocArray | TagOf | GetField | ArrayLength | StaticRef | GetGlobal
         | SetGlobal | MakeRoot | FreeRoot | Collect | StackSave | StackRestore | VaStart | VaArg | CCall
         | Jump | Branch | Switch | JumpIndirect | Return | Halt | Trap | Unreachable | Call | TailCall
-        | PushFrame | PopFrame | JumpFunction | ReturnDispatch => return None,
+        | PushFrame | PopFrame | JumpFunction | ReturnDispatch | Syscall | CycleCounter | ExecutionFence
+        | Pause | Asm | InlineAsm => return None,
     };
     Some(Outcome::Value(bits))
 }

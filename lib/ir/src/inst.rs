@@ -1,6 +1,6 @@
 //! What an instruction holds besides its arguments.
 
-use crate::{Block, Effects, LayoutId, Opcode, PromptId, SigId, Slot, Symbol, Type, Value};
+use crate::{AsmId, Block, Effects, LayoutId, Opcode, PromptId, SigId, Slot, Symbol, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstData {
@@ -96,6 +96,7 @@ pub enum Attr {
     Variant(u16),
     Layout(LayoutId),
     Prompt(PromptId),
+    Asm(AsmId),
 }
 
 /// A memory operand: `[base + index*scale + offset]`.

@@ -1,6 +1,6 @@
 //! A compilation unit: symbols, and the functions and data that define them.
 
-use crate::{Attr, Data, Function, Layouts, Loc, Prompt, PromptId, SigId, Signature, SourceFile};
+use crate::{Asm, AsmId, Attr, Data, Function, Layouts, Loc, Prompt, PromptId, SigId, Signature, SourceFile};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -136,6 +136,7 @@ pub struct Module {
     pub layouts: Layouts,
     pub source_files: PrimaryMap<SourceFile, String>,
     pub prompts: PrimaryMap<PromptId, Prompt>,
+    pub asm_blocks: PrimaryMap<AsmId, Asm>,
     symbols: PrimaryMap<Symbol, SymbolData>,
     symbols_by_name: FxHashMap<String, Symbol>,
     signatures: PrimaryMap<SigId, Signature>,
@@ -149,6 +150,7 @@ impl Module {
             layouts: Layouts::default(),
             source_files: PrimaryMap::new(),
             prompts: PrimaryMap::new(),
+            asm_blocks: PrimaryMap::new(),
             symbols: PrimaryMap::new(),
             symbols_by_name: FxHashMap::default(),
             signatures: PrimaryMap::new(),

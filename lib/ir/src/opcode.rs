@@ -52,6 +52,8 @@ pub enum Shape {
     Prompt,
     /// `capture_cont !tag(%a) key %k -> ^resume`, with `Attr::Symbol`. The key is the first argument.
     Control,
+    /// `asm (rdi = %a) -> (rax: i64) clobbers (flags) { "popcnt rax, rdi" }`, with `Attr::Asm`.
+    Asm,
 }
 
 /// The types that `T` may stand for.
@@ -255,6 +257,10 @@ opcodes! {
     VaStart        "va_start"        Plain        None       (Ptr) -> ()             [WRITES]         [];
     VaArg          "va_arg"          Plain        Promoted   (Ptr) -> (T)            [READS WRITES]   [];
     CCall          "ccall"           Call         None       () -> ()                [READS WRITES MAY_TRAP] [TAIL];
+    Syscall        "syscall"         Plain        None       (I64, I64, I64, I64, I64, I64, I64) -> (I64) [READS WRITES] [];
+    CycleCounter   "cycle_counter"   Plain        None       () -> (I64)             [READS WRITES]   [];
+    ExecutionFence "execution_fence" Plain        None       () -> ()                [READS WRITES]   [];
+    Pause          "pause"           Plain        None       () -> ()                [READS WRITES]   [];
 
     Context        "context"         Plain        None       () -> (Ptr)             []               [];
     HeapPointer    "heap_pointer"    Plain        None       () -> (Ptr)             [READS PINNED]   [];
@@ -294,7 +300,9 @@ opcodes! {
     MakeRoot       "make_root"       Plain        None       (Ref) -> (Ptr)          [READS WRITES MAY_TRAP] [] only Bir;
     FreeRoot       "free_root"       Plain        None       (Ptr) -> ()             [READS WRITES]   [] only Bir;
     Collect        "collect"         Plain        None       () -> ()                [READS WRITES MAY_TRAP] [] only Bir;
+    Asm            "asm"             Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Bir;
 
+    InlineAsm      "inline_asm"      Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Lir;
     PushFrame      "push_frame"      PushFrame    None       () -> ()                [WRITES PINNED]  [] only Lir;
     PopFrame       "pop_frame"       Plain        None       () -> ()                [WRITES PINNED]  [] only Lir;
     JumpFunction   "jump"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS] only Lir;

@@ -14,6 +14,7 @@ pub fn verify(module: &Module) -> Vec<Diagnostic> {
 
 fn replacement(opcode: Opcode) -> &'static str {
     match opcode {
+        Opcode::Asm => "`inline_asm`",
         Opcode::Return => "`pop_frame` and then `return_dispatch`",
         Opcode::TailCall => "`pop_frame` and then `jump @f(...)`",
         Opcode::Call => "`push_frame ^resume` and then `jump @f(...)`, or `ccall` for a C function",
@@ -51,6 +52,7 @@ fn check_own_operation(cx: &Context, inst: Inst) -> Check {
                 "`return_dispatch` needs `pop_frame` right before it"
             );
         }
+        Opcode::InlineAsm => {}
         _ => jump_has_a_frame(cx, inst, before)?,
     }
     Ok(())

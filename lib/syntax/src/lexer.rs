@@ -107,6 +107,7 @@ pub enum Kind {
     #[token("align")] Align,
     #[token("align_of")] AlignOf,
     #[token("at")] At,
+    #[token("clobbers")] Clobbers,
     #[token("const")] Const,
     #[token("data")] Data,
     #[token("global")] Global,
@@ -143,6 +144,7 @@ pub enum Kind {
     LayoutOp(Opcode),
     PromptOp(Opcode),
     ControlOp(Opcode),
+    AsmOp(Opcode),
 
     /// Everything between a function's braces.
     Body,
@@ -171,6 +173,7 @@ impl Kind {
             Shape::Layout => Kind::LayoutOp(opcode),
             Shape::Prompt => Kind::PromptOp(opcode),
             Shape::Control => Kind::ControlOp(opcode),
+            Shape::Asm => Kind::AsmOp(opcode),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a verified module as text that parses back to the same module.
 
+mod asm;
 mod control;
 mod data;
 mod function;

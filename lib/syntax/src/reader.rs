@@ -4,6 +4,7 @@
 //! function bodies. Each body is then parsed with all signatures known, so a call is complete when
 //! its line ends. Data comes last, since it may name blocks.
 
+mod asm;
 mod body;
 mod control;
 mod data;
@@ -51,6 +52,7 @@ pub struct Reader<'t> {
     declarations: declarations::Declarations,
     data: data::WrittenData,
     body: body::Body<'t>,
+    asm: asm::WrittenAsm,
 }
 
 impl<'t> Reader<'t> {
@@ -65,6 +67,7 @@ impl<'t> Reader<'t> {
             declarations: Default::default(),
             data: Default::default(),
             body: Default::default(),
+            asm: Default::default(),
         }
     }
 

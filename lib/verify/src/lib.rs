@@ -3,6 +3,7 @@
 //! Each check is a small function that returns the first fault it finds. Structure is checked before
 //! types, and a stage runs only if those before it found nothing that would mislead it.
 
+mod asm;
 mod blocks;
 mod calls;
 mod context;

@@ -35,6 +35,7 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
     let (leading, rest) = args.split_at(info.args.len().min(args.len()));
     let leading = match (info.shape, data.attr) {
         (Shape::Call, _) => return calls::check(cx, inst),
+        (Shape::Asm, Attr::Asm(block)) => return crate::asm::check(cx, inst, block),
         (Shape::Prompt, Attr::Prompt(prompt)) => return control::prompt_fits(cx, inst, prompt),
         (Shape::Control, Attr::Symbol(tag)) => return control::capture_fits(cx, inst, tag),
         (Shape::Tagged, _) => objects::field_count_fits(args, loc).map(|()| leading)?,
@@ -107,6 +108,7 @@ fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
         | (Shape::Tagged, Attr::Variant(_))
         | (Shape::Layout, Attr::Layout(_))
         | (Shape::Prompt, Attr::Prompt(_))
+        | (Shape::Asm, Attr::Asm(_))
         | (Shape::Call, Attr::Signature(_))
         | (Shape::Trap, Attr::Cause(_))
         | (Shape::Plain | Shape::PushFrame | Shape::Return, Attr::None)

@@ -139,8 +139,8 @@ impl Assembler {
         self.unwind.push((self.here(), step));
     }
 
-    /// Bytes that go before the next instruction.
-    pub fn prefix(&mut self, bytes: &[u8]) {
+    /// Prefixes for the next instruction, or whole instructions that refer to nothing outside them.
+    pub fn bytes(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
         self.offset += bytes.len() as u32;
     }

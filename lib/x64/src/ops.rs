@@ -1,7 +1,7 @@
 //! The machine operations: one row each for its operands, its effects and how it is encoded.
 
 use crate::abi;
-use crate::registers::{self, RAX, RBP, RCX, RDX};
+use crate::registers::{self, R8, R9, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI};
 use iced_x86::Code::{self, *};
 use xlower_machine::{MOp, MOpInfo, Operand, RegSet, Role, Traits};
 
@@ -122,6 +122,16 @@ const RM: Operand = USE.or_slot();
 const LATE_RM: Operand = LATE.or_slot();
 const WIDE: [Operand; 4] = [DEF.in_reg(RAX), DEF.in_reg(RDX), USE.in_reg(RAX), RM];
 const SHIFT: [Operand; 3] = [DEF, USE, USE.in_reg(RCX)];
+const SYSCALL: [Operand; 8] = [
+    DEF.in_reg(RAX),
+    USE.in_reg(RAX),
+    USE.in_reg(RDI),
+    USE.in_reg(RSI),
+    USE.in_reg(RDX),
+    USE.in_reg(R10),
+    USE.in_reg(R8),
+    USE.in_reg(R9),
+];
 const CALLER_SAVED: RegSet = registers::ALL.minus(abi::C.callee_saved);
 
 macro_rules! operations {
@@ -213,6 +223,12 @@ operations! {
     StackRestore  "stack_restore" [USE],               []                           => Special;
     HeapAlloc     "heap_alloc"   [DEF],                [SAFEPOINT WRITES_FLAGS]     => Special;
     SetHeapPointer "set_heap_pointer" [USE],           []                           => Special;
+
+    InlineAsm     "inline_asm"   [],                   [WRITES_FLAGS]               => Special;
+    Syscall       "syscall"      SYSCALL,              [WRITES_FLAGS] clobbers RegSet::of(&[RCX, R11]) => Special;
+    CycleCounter  "rdtsc"        [DEF.in_reg(RAX), DEF.in_reg(RDX)], []             => Special;
+    ExecutionFence "lfence"      [],                   []                           => Special;
+    Pause         "pause"        [],                   []                           => Special;
 
     Params        "params"       [],                   []                           => Special;
     ThreadLocal   "thread_local" [DEF.in_reg(RAX)],    [CALL WRITES_FLAGS] clobbers CALLER_SAVED => Special;

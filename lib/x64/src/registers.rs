@@ -74,6 +74,11 @@ pub fn name(reg: Reg) -> &'static str {
     }
 }
 
+/// The register that the encoder calls this, if it is a whole one.
+pub fn from_whole(register: Register) -> Option<Reg> {
+    ALL.iter().find(|&reg| part(reg, Width::W64) == register)
+}
+
 /// The number of an integer register in unwind tables.
 pub fn dwarf(reg: Reg) -> u16 {
     ROWS[reg.number()].dwarf

@@ -3,6 +3,7 @@
 //! A value narrower than its register has garbage above it, so most narrow arithmetic is done at 32
 //! bits, and only what reads upward (comparisons, right shifts, extensions) uses the true width.
 
+pub mod asm;
 pub mod control;
 pub mod flags;
 pub mod float;

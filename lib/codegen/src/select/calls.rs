@@ -46,11 +46,11 @@ enum Callee {
 
 type Operands = SmallVec<[Operand; 12]>;
 
-fn use_in(vreg: VReg, reg: Reg) -> Operand {
+pub(super) fn use_in(vreg: VReg, reg: Reg) -> Operand {
     Operand::pattern(Role::Use).in_reg(reg).of(vreg)
 }
 
-fn def_in(vreg: VReg, reg: Reg) -> Operand {
+pub(super) fn def_in(vreg: VReg, reg: Reg) -> Operand {
     Operand::pattern(Role::Def).in_reg(reg).of(vreg)
 }
 

@@ -134,6 +134,7 @@ impl<'m> Printer<'m> {
                 self.keyed(function, tag, &args[1..], args[0]);
                 self.resume_edge(function, block);
             }
+            (_, Attr::Asm(asm)) => self.asm(function, inst, asm),
             (_, Attr::Variant(tag)) => {
                 self.text(" ");
                 self.number(tag);
@@ -216,7 +217,7 @@ impl<'m> Printer<'m> {
     }
 
     /// An argument whose place gives it no type. A bare `null` there reads as `type_of_null`.
-    fn self_typed(&mut self, function: &Function, arg: Value, type_of_null: Type) {
+    pub(super) fn self_typed(&mut self, function: &Function, arg: Value, type_of_null: Type) {
         let ty = function.ty(arg);
         let reads_as_its_type = |bits| matches!(ty, Type::I64 | Type::F64) || (ty, bits) == (type_of_null, 0);
         if !function.bits(arg).is_none_or(reads_as_its_type) {

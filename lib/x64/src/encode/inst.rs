@@ -6,7 +6,7 @@ use crate::assembler::{Arg, Mem, conditional};
 use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
 use crate::registers::{self, RBP, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
-use xlower_ir::Symbol;
+use xlower_ir::{AsmId, Symbol};
 use xlower_machine::Width::{self, *};
 use xlower_machine::{Base, Class, MInst, Operand, Reference, Reg, RelocationKind, Traits};
 use xlower_runtime::Helper;
@@ -114,7 +114,7 @@ impl Run<'_> {
             }
             Form::Exchange(codes) => {
                 self.copy(parts.reg(0), parts.reg(1), width);
-                self.asm.prefix(if op == Op::Swap { &[] } else { &[LOCK] });
+                self.asm.bytes(if op == Op::Swap { &[] } else { &[LOCK] });
                 self.asm.emit(codes[width as usize], [self.rm(parts, 2), parts.sized(0)]);
             }
             Form::Special => {
@@ -249,10 +249,19 @@ impl Run<'_> {
                     Code::Cmpxchg_rm32_r32,
                     Code::Cmpxchg_rm64_r64,
                 ];
-                self.asm.prefix(&[LOCK]);
+                self.asm.bytes(&[LOCK]);
                 self.asm.emit(codes[width as usize], [self.rm(parts, 3), parts.sized(2)]);
             }
             Op::Fence => self.asm.emit(Code::Mfence, []),
+            Op::Syscall => self.asm.emit(Code::Syscall, []),
+            Op::CycleCounter => self.asm.emit(Code::Rdtsc, []),
+            Op::ExecutionFence => self.asm.emit(Code::Lfence, []),
+            Op::Pause => self.asm.emit(Code::Pause, []),
+            Op::InlineAsm => {
+                let block = AsmId::from_u32(inst.immediate.expect("it names its block") as u32);
+                let assembled = xlower_asm::assemble(&self.code.unit.module.asm_blocks[block].lines);
+                self.asm.bytes(&assembled.expect("a verified block assembles").bytes);
+            }
             Op::Prefetch => self.asm.emit(Code::Prefetcht0_m8, [self.rm(parts, 0)]),
             Op::StackAlloc => self.stack_alloc(
                 parts.reg(0),
@@ -320,9 +329,9 @@ impl Run<'_> {
     fn thread_local(&mut self, symbol: Symbol) {
         let argument =
             Mem::Linked { target: Reference::Symbol(symbol), kind: RelocationKind::ThreadLocal, addend: 0 };
-        self.asm.prefix(&[0x66]);
+        self.asm.bytes(&[0x66]);
         self.asm.emit(Code::Lea_r64_m, [whole(registers::RDI), Arg::Mem(argument)]);
-        self.asm.prefix(&[0x66, 0x66, 0x48]);
+        self.asm.bytes(&[0x66, 0x66, 0x48]);
         self.asm.transfer(
             Code::Call_rel32_64,
             Reference::Symbol(self.code.unit.helpers.symbol(Helper::ThreadLocal)),
