@@ -74,7 +74,14 @@ static REGISTERS: LazyLock<FxHashMap<String, Register>> = LazyLock::new(|| {
     Register::values().filter(is_offered).map(|register| (register_name(register), register)).collect()
 });
 
-/// iced's own `sal` is an undocumented twin of `shl`, and the shortest `push 1000` would push two bytes.
+/// Forms of 16 bits that no one means, or that processors leave undefined.
+#[rustfmt::skip]
+const WITHHELD: [Code; 7] = [
+    Code::Push_imm16, Code::Bswap_r16, Code::Movsxd_r16_rm16,
+    Code::Fldenv_m14byte, Code::Fnstenv_m14byte, Code::Fnsave_m94byte, Code::Frstor_m94byte,
+];
+
+/// iced's own `sal` is an undocumented twin of `shl`.
 fn is_offered(code: Code) -> bool {
     let form = code.op_code();
     matches!(form.encoding(), EncodingKind::Legacy | EncodingKind::VEX)
@@ -83,7 +90,7 @@ fn is_offered(code: Code) -> bool {
         && form.decoder_option() == DecoderOptions::NONE
         && !form.is_reserved_nop()
         && code.mnemonic() != Mnemonic::Sal
-        && code != Code::Push_imm16
+        && !WITHHELD.contains(&code)
 }
 
 pub fn spell(name: impl Debug) -> String {

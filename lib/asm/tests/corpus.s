@@ -48,7 +48,7 @@ cmovCONDITION {ax, bx|eax, [rdi]|r8, r9}
 {int 0x80|in al, dx|out 0x80, al|in eax, 0x60|xabort 3|rep nop|nop dword ptr [rax]}
 {rdrand|rdseed|rdfsbase} {eax|r9}
 {prefetcht0|prefetcht1|prefetcht2|prefetchnta|prefetchw|clflush|clflushopt|clwb} {[rdi]|byte ptr [rdi+64]}
-{stmxcsr|ldmxcsr|fnstcw|fldcw|fxsave|xsave|cmpxchg8b|cmpxchg16b} [rdi]
+{stmxcsr|ldmxcsr|fnstcw|fldcw|fldenv|fnstenv|fnsave|frstor|fxsave|xsave|cmpxchg8b|cmpxchg16b} [rdi]
 {fld|fstp} {dword|qword|tbyte} ptr [rdi]
 movnti [rdi], {eax|r9}
 lock {add|or|adc|sbb|and|sub|xor|xadd|cmpxchg|xchg|bts|btr|btc} [rdi], {eax|r9}

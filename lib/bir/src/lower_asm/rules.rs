@@ -54,8 +54,7 @@ pub fn translate(cpu: &mut Processor) -> Option<()> {
         M::Bts => bit(cpu, Some(Or)),
         M::Btr => bit(cpu, Some(And)),
         M::Btc => bit(cpu, Some(Xor)),
-        // The result for 16 bits is undefined.
-        M::Bswap if cpu.operand_type(0)? != Type::I16 => unary(cpu, 0, |cpu, a| cpu.build.unary(Bswap, a)),
+        M::Bswap => unary(cpu, 0, |cpu, a| cpu.build.unary(Bswap, a)),
         M::Movbe => unary(cpu, 1, |cpu, a| cpu.build.unary(Bswap, a)),
 
         M::Clc | M::Stc => Some(()),
@@ -92,8 +91,8 @@ fn sources(cpu: &mut Processor) -> Option<(Value, Value)> {
 }
 
 fn extend(cpu: &mut Processor, opcode: Opcode) -> Option<()> {
-    let (to, from) = (cpu.operand_type(0)?, cpu.operand_type(1)?);
-    (from.bits() <= to.bits()).then(|| unary(cpu, 1, |cpu, value| cpu.build.convert(opcode, value, to)))?
+    let to = cpu.operand_type(0)?;
+    unary(cpu, 1, |cpu, value| cpu.build.convert(opcode, value, to))
 }
 
 fn extend_accumulator(cpu: &mut Processor, from: Register, to: Register) -> Option<()> {
