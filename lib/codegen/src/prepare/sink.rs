@@ -69,16 +69,18 @@ impl Sinker {
             (function.data(inst), function.block_of(inst).expect("the instruction is in a block"));
         let values =
             if let Attr::Memory { .. } = data.attr { data.opcode.info().args.len() } else { usize::MAX };
+        // Copies stand before the instruction, so what they use must be ready before the first of them.
+        let mut first = inst;
         for index in 0..function.args(inst).len() {
             let arg = function.args(inst)[index];
             match field_address(function, flow, arg, inst, block).filter(|_| index < values) {
                 Some(address) => {
-                    function.args_mut(inst)[index] = Builder::before(function, inst).offset(address);
-                    let copy = function.prev_inst(inst).expect("it was just built");
+                    function.args_mut(inst)[index] = Builder::before(function, first).offset(address);
+                    first = function.prev_inst(first).expect("it was just built");
                     self.uses.resize(function.value_limit(), Uses::default());
-                    self.note_use(address.base, copy, block, was_moved);
+                    self.note_use(address.base, first, block, was_moved);
                 }
-                None => self.note_use(arg, inst, block, was_moved),
+                None => self.note_use(arg, first, block, was_moved),
             }
         }
     }
