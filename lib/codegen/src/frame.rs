@@ -20,7 +20,7 @@ use xlower_machine::{
     Traits,
 };
 
-/// A frame larger than this touches each page in turn, so as not to step over the stack's guard.
+/// A frame of this size or more touches each page in turn, so as not to step over the stack's guard.
 pub const PROBE_INTERVAL: u32 = 4096;
 /// A function with more places to set up its frame than this does so on entry instead.
 const MOST_PROLOGUES: usize = 3;
@@ -32,6 +32,8 @@ pub struct Frame {
     /// The bytes below the saved registers.
     pub size: u32,
     pub makes_calls: bool,
+    /// Setting it up, and aligning it, may move the stack pointer by [`PROBE_INTERVAL`] or more.
+    pub is_large: bool,
     /// Each slot's distance above the lowest address of `size`.
     pub offsets: PrimaryMap<SlotId, u32>,
     framed: Vec<bool>,
@@ -110,7 +112,7 @@ impl Frame {
         }
         self.place_slots(target, function);
         if function.has_frame_pointer() || self.framed.contains(&true) {
-            let is_simple = !function.has_frame_pointer() && self.size <= PROBE_INTERVAL;
+            let is_simple = !function.has_frame_pointer() && !self.is_large;
             if !(shrink_wrap && is_simple && self.confine(function)) {
                 self.framed.fill(true);
             }
@@ -148,6 +150,7 @@ impl Frame {
         let above = target.return_address_size
             + 8 * (self.saved.len() as u32 + u32::from(function.has_frame_pointer()));
         self.size = (above + end).next_multiple_of(if is_aligned { STACK_ALIGN } else { 8 }) - above;
+        self.is_large = self.size + function.outgoing_align - STACK_ALIGN >= PROBE_INTERVAL;
     }
 
     /// Extends the frame to whatever can follow a block that needs it. Says whether that leaves a

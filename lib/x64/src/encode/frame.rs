@@ -78,7 +78,7 @@ impl Run<'_> {
 
     pub(super) fn prologue(&mut self) {
         let Finished { function, frame, convention, .. } = *self.code;
-        let (has_frame_pointer, is_large) = (function.has_frame_pointer(), frame.size > PROBE_INTERVAL);
+        let (has_frame_pointer, is_large) = (function.has_frame_pointer(), frame.is_large);
         if convention == Convention::Cbx && (frame.makes_calls || is_large) {
             self.check_limit(is_large);
         }
@@ -100,17 +100,23 @@ impl Run<'_> {
             if !has_frame_pointer {
                 self.asm.frame_at(CALLEE, depth + frame.size);
             }
+            self.align_for_arguments(CALLEE);
             self.lower_stack_to(CALLEE);
-        } else if frame.size > 0 {
+        } else if frame.size > 0 || has_frame_pointer {
             self.asm.alu_imm(&SUB, W64, whole(RSP), frame.size.into());
-        }
-        if function.outgoing_align > STACK_ALIGN {
-            self.asm.alu_imm(&AND, W64, whole(RSP), -i64::from(function.outgoing_align));
+            self.align_for_arguments(RSP);
         }
         if !has_frame_pointer && frame.size > 0 {
             self.asm.frame_at(RSP, depth + frame.size);
         }
         (self.frame.is_up, self.frame.saves_are_described, self.zero_flag) = (true, true, None);
+    }
+
+    fn align_for_arguments(&mut self, bottom: Reg) {
+        let align = self.code.function.outgoing_align;
+        if align > STACK_ALIGN {
+            self.asm.alu_imm(&AND, W64, whole(bottom), -i64::from(align));
+        }
     }
 
     /// The limit leaves headroom, so only a large frame need count its own size.
@@ -159,13 +165,12 @@ impl Run<'_> {
 
     /// Moves the stack pointer down to `bottom`, touching each page on the way.
     fn lower_stack_to(&mut self, bottom: Reg) {
-        let (again, done) = (self.here(), self.asm.new_label());
+        let again = self.here();
+        // The frame may reach almost a page below the last touch, so the first comes before any step.
+        self.asm.probe();
         self.asm.alu_imm(&SUB, W64, whole(RSP), PROBE_INTERVAL.into());
         self.asm.emit(CMP.reg_rm[W64 as usize], [whole(RSP), whole(bottom)]);
-        self.asm.jump(Some(!cond::ABOVE), done);
-        self.asm.probe();
-        self.asm.jump(None, again);
-        self.asm.bind(done);
+        self.asm.jump(Some(cond::ABOVE), again);
         self.copy(RSP, bottom, W64);
         self.asm.probe();
     }

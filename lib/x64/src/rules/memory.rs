@@ -34,7 +34,11 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
 
     stack_alloc:   StackAlloc [(reg size)]                                   => 8, stack_alloc(s, d, size);
     stack_save:    StackSave []                                              => 1, emit!(s, Op::StackSave, W64, s.result());
-    stack_restore: StackRestore [(reg saved)]                                => 1, emit!(s, Op::StackRestore, W64, saved);
+    stack_restore: StackRestore [(reg saved)]                                => 1, {
+        // Without this the frame might be set up between the save and the restore.
+        s.out.has_dynamic_stack = true;
+        emit!(s, Op::StackRestore, W64, saved);
+    };
     va_start:      VaStart [(reg list)]                                      => 10, va_start(s, list);
 };
 
