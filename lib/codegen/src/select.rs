@@ -116,7 +116,6 @@ impl Selector<'_> {
         let function = self.function;
         for (place, data) in self.flow.order.iter() {
             self.place = place;
-            self.share_with_arguments(data.block);
             for inst in function.insts(data.block) {
                 self.root = inst;
                 if self.share_with_operand(inst) {
@@ -129,6 +128,7 @@ impl Selector<'_> {
                     self.info_mut(result).cost = cost.min(u8::MAX.into()) as u8;
                 }
             }
+            self.share_with_arguments(data.block);
         }
     }
 

@@ -12,7 +12,7 @@
 
 use crate::Effort;
 use crate::table::Table;
-use xlower_ir::entity::EntityRef;
+use std::collections::BinaryHeap;
 use xlower_ir::{List, Pool};
 use xlower_machine::{EdgeId, Isa, LoopId, MBlock, MachineFunction, Traits, VReg};
 
@@ -222,7 +222,10 @@ impl Liveness {
 
     /// Records what the block defines, and what it uses from elsewhere.
     fn summarize(&mut self, function: &MachineFunction, isa: &Isa, block: MBlock) {
-        self.define_params(function, block, Kind::Tracked);
+        // Parameters that feed one another round a loop would be found live one sweep at a time.
+        let is_crowded = function.params(block).len() > MOST_LIVE;
+        self.any_demoted |= is_crowded;
+        self.define_params(function, block, if is_crowded { Kind::Demoted } else { Kind::Tracked });
         let keeps_constants = self.keeps_constants(function, block);
         let mut length = 0;
         self.building.clear();
@@ -261,31 +264,26 @@ impl Liveness {
         }
     }
 
+    /// Sweeps backward over every block, and then over those that have gone stale, until none has.
     fn iterate(&mut self, function: &MachineFunction) {
         let mut wanted = std::mem::take(&mut self.wanted);
-        let mut pending = 0..function.blocks.len();
-        while !pending.is_empty() {
-            let (mut first, mut end) = (pending.start, 0);
-            let mut index = pending.end;
-            while index > first {
-                index -= 1;
-                let block = MBlock::new(index);
-                if !std::mem::take(&mut self.blocks[block].stale)
-                    || !self.update(function, block, &mut wanted)
-                {
-                    continue;
-                }
-                for &edge in function.preds(block) {
-                    let pred = function.edges[edge].from;
-                    self.blocks[pred].stale = true;
-                    if pred < block {
-                        first = first.min(pred.index());
-                    } else {
-                        end = end.max(pred.index() + 1);
-                    }
+        let mut unvisited = function.blocks.keys().rev();
+        let (mut this_sweep, mut next_sweep) = (BinaryHeap::new(), BinaryHeap::new());
+        while let Some(block) = unvisited.next().or_else(|| {
+            if this_sweep.is_empty() {
+                std::mem::swap(&mut this_sweep, &mut next_sweep);
+            }
+            this_sweep.pop()
+        }) {
+            self.blocks[block].stale = false;
+            if !self.update(function, block, &mut wanted) {
+                continue;
+            }
+            for pred in function.preds(block).iter().map(|&edge| function.edges[edge].from) {
+                if !std::mem::replace(&mut self.blocks[pred].stale, true) {
+                    if pred < block { &mut this_sweep } else { &mut next_sweep }.push(pred);
                 }
             }
-            pending = (first..end).find(|&index| self.blocks[MBlock::new(index)].stale).unwrap_or(end)..end;
         }
         self.wanted = wanted;
     }

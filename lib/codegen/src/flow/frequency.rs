@@ -14,10 +14,14 @@ const UNUSUAL: f32 = 0.6;
 /// Frequencies are held in this range, so that deep nests neither overflow nor vanish.
 const RANGE: (f32, f32) = (1e-12, 1e20);
 
+/// An edge is rescaled by at most this many of the loops that it leaves, which keeps deep nests linear.
+const MOST_LOOPS_LEFT: u8 = 16;
+
 /// An edge out of a loop. How often it is taken is known only once all such edges are.
 struct Exit {
     target: MBlock,
     frequency: f32,
+    loops_left: u8,
 }
 
 #[derive(Default)]
@@ -105,6 +109,7 @@ impl Estimator {
                 Exit {
                     target: flow.place_of(edge.target),
                     frequency: frequency * flow.probability(place, index),
+                    loops_left: 0,
                 },
             );
         }
@@ -113,14 +118,19 @@ impl Estimator {
             let total: f32 = exits.iter().map(|exit| exit.frequency).sum();
             // An endless loop with only rare exits does not make them common.
             let scale = (entries / total.max(RANGE.0)).min(Loop::TRIPS);
-            for Exit { target, frequency } in exits {
-                self.send(flow, place, Exit { target, frequency: frequency * scale });
+            for Exit { target, frequency, loops_left } in exits {
+                self.send(
+                    flow,
+                    place,
+                    Exit { target, frequency: frequency * scale, loops_left: loops_left + 1 },
+                );
             }
         }
     }
 
     fn send(&mut self, flow: &mut Flow, from: MBlock, edge: Exit) {
-        if self.open.last().is_some_and(|&(id, ..)| !flow.loops[id].contains(edge.target)) {
+        let leaves = self.open.last().is_some_and(|&(id, ..)| !flow.loops[id].contains(edge.target));
+        if leaves && edge.loops_left < MOST_LOOPS_LEFT {
             self.exits.push(edge);
         } else if edge.target > from {
             flow.order[edge.target].frequency += edge.frequency;

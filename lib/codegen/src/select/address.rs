@@ -39,7 +39,7 @@ impl MemoryOperand {
 
 /// Offsets are folded only while they stay this small, so that the frame's or the linker's own fit too.
 const FOLDED_OFFSETS: std::ops::Range<i64> = -(1 << 24)..1 << 24;
-/// How many `offset` instructions one operand looks through.
+/// How many instructions in a row an operand looks through, for its base and for its index.
 const FOLDING_DEPTH: usize = 4;
 
 fn folded_sum(a: i32, b: i64) -> Option<i32> {
@@ -106,7 +106,8 @@ impl Selector<'_> {
 
     #[inline]
     fn fold_index(&self, address: &mut Address) {
-        while let Some((index, scale)) = address.index {
+        for _ in 0..FOLDING_DEPTH {
+            let Some((index, scale)) = address.index else { return };
             let shift = |amount: i64| folded_sum(address.offset, amount.checked_mul(scale.into())?);
             let (rest, opcode, amount) = match (self.function.signed(index), self.with_constant(index)) {
                 (Some(amount), _) => (None, Opcode::Add, amount),

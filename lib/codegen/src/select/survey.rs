@@ -101,15 +101,14 @@ impl Selector<'_> {
         self.scratch.param_flows.iter().for_each(|&(_, param)| values[param.index()].has_garbage = true);
     }
 
-    /// The parameters of a block with one way in are just its arguments.
+    /// Where `block` has the only way into another, that one's parameters are just its arguments.
     #[inline]
     pub(super) fn share_with_arguments(&mut self, block: Block) {
-        let function = self.function;
-        let ([_, ..], &[pred]) = (function.params(block), self.flow.cfg.preds(block)) else { return };
-        let edge =
-            function.edges(pred).iter().find(|edge| edge.target == block).expect("a predecessor has an edge");
-        for (&param, &arg) in function.params(block).iter().zip(function.edge_args(*edge)) {
-            self.info_mut(param).same_as = self.info(arg).same_as;
+        let (function, cfg) = (self.function, &self.flow.cfg);
+        for &edge in function.edges(block).iter().filter(|edge| cfg.preds(edge.target).len() == 1) {
+            for (&param, &arg) in function.params(edge.target).iter().zip(function.edge_args(edge)) {
+                self.info_mut(param).same_as = self.info(arg).same_as;
+            }
         }
     }
 
