@@ -5,6 +5,9 @@ pub const MAX_NESTING: usize = 256;
 
 pub const MAX_ALIGN: u32 = 1 << 16;
 
+/// The most that a Cbx function can align the arguments of a C call, since its frame has a fixed size.
+pub const CBX_ARGUMENT_ALIGN: u32 = 16;
+
 /// One function's stack slots and by-value structs take less than this.
 pub const FRAME_BYTES: u64 = 1 << 30;
 

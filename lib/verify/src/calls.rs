@@ -2,8 +2,10 @@
 
 use crate::context::{type_list, types};
 use crate::{Check, Context, fail, operations, require, signatures};
+use xlower_ir::limits::CBX_ARGUMENT_ALIGN;
 use xlower_ir::{
-    Attr, Convention, FunctionFlags, Inst, Module, Passing, Signature, Type, TypeClass, Value, counted,
+    Attr, Convention, FunctionFlags, Inst, LayoutId, Module, Param, Passing, Signature, Type, TypeClass,
+    Value, counted,
 };
 
 pub fn check(cx: &Context, call: Inst) -> Check {
@@ -23,6 +25,7 @@ pub fn check(cx: &Context, call: Inst) -> Check {
         cx.expect_type(loc, callee, Type::Ptr, || "a callee")?;
     }
     arguments_fit(cx, call, signature, args)?;
+    caller_can_align_arguments(cx, call, signature)?;
     let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(call) > 0;
     operations::results_fit(cx, call, types(if comes_back { &signature.results } else { &[] }))
 }
@@ -68,6 +71,16 @@ fn arguments_fit(cx: &Context, call: Inst, signature: &Signature, args: &[Value]
     Ok(())
 }
 
+fn caller_can_align_arguments(cx: &Context, call: Inst, signature: &Signature) -> Check {
+    let is_ordinary = |layout| cx.module.layouts.align(layout) <= CBX_ARGUMENT_ALIGN;
+    require!(
+        cx.is_c_function() || by_value(&signature.params).all(is_ordinary),
+        cx.function.loc(call),
+        "only a C function may pass by value a struct that is aligned beyond {CBX_ARGUMENT_ALIGN} bytes"
+    );
+    Ok(())
+}
+
 impl Context<'_> {
     /// How many edges leave the block that this call ends.
     pub fn resume_blocks(&self, call: Inst) -> usize {
@@ -100,9 +113,13 @@ impl Context<'_> {
 
 /// The size of the structs that the signature takes and returns by value.
 pub fn by_value_bytes(module: &Module, signature: &Signature) -> u64 {
-    let sizes = signature.params.iter().chain(&signature.results).map(|param| match param.passing {
-        Passing::Struct(layout) | Passing::OnStack(layout) => module.layouts.size(layout),
-        _ => 0,
-    });
-    sizes.fold(0, u64::saturating_add)
+    let layouts = by_value(&signature.params).chain(by_value(&signature.results));
+    layouts.map(|layout| module.layouts.size(layout)).fold(0, u64::saturating_add)
+}
+
+fn by_value(params: &[Param]) -> impl Iterator<Item = LayoutId> {
+    params.iter().filter_map(|param| match param.passing {
+        Passing::Struct(layout) | Passing::OnStack(layout) => Some(layout),
+        _ => None,
+    })
 }

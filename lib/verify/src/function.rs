@@ -138,7 +138,7 @@ impl Verifier {
 fn stack_bytes(cx: &Context, inst: Inst) -> u64 {
     let data = cx.function.data(inst);
     match data.attr {
-        Attr::Slot { size, align_log2 } => u64::from(size).next_multiple_of(1 << align_log2.min(32)),
+        Attr::Slot { size, align_log2 } => u64::from(size) + (1 << align_log2.min(32)),
         attr @ (Attr::Symbol(_) | Attr::Signature(_)) if data.opcode.info().shape == Shape::Call => cx
             .module
             .callee_signature(attr)
