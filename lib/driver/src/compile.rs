@@ -78,12 +78,12 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
 impl Compiled {
     /// Writes a position-independent ELF object.
     pub fn write_object(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        xlower_object::write_elf(&self.image(), self.target.tables().1, out)
+        xlower_object::write_elf(&self.image()?, self.target.tables().1, out)
     }
 
     /// Writes the same as text for the GNU assembler.
     pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        xlower_object::write_assembly(&self.image(), self.target.tables().1, out)
+        xlower_object::write_assembly(&self.image()?, self.target.tables().1, out)
     }
 
     pub fn listing(&self) -> &str {
@@ -95,12 +95,13 @@ impl Compiled {
         &self.output.unused_rules
     }
 
-    fn image(&self) -> Image<'_> {
+    fn image(&self) -> io::Result<Image<'_>> {
+        runtime::check_names(&self.module)?;
         let mut image = Image::default();
         image.add(&self.module, &self.output.functions, |_| true);
         if let Some(part) = &self.runtime {
             image.add(&part.module, &part.functions, |symbol| part.symbols.contains(&symbol));
         }
-        image
+        Ok(image)
     }
 }

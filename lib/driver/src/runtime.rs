@@ -1,8 +1,9 @@
 //! Compiles as much of the runtime as a module's code refers to.
 
 use std::collections::BTreeSet;
+use std::io;
 use xlower_codegen::Options;
-use xlower_ir::{Attr, Body, Level, Module, Opcode, Symbol};
+use xlower_ir::{Attr, Body, Level, Linkage, Module, Opcode, Symbol};
 use xlower_machine::{CompiledFunction, Reference};
 use xlower_runtime::{Helper, Helpers};
 
@@ -53,6 +54,17 @@ impl Part {
         }
         Some(Part { module, functions, symbols })
     }
+}
+
+/// Refuses a definition that the linker could take for part of the runtime, here or in another object.
+pub fn check_names(user: &Module) -> io::Result<()> {
+    let prefix = xlower_runtime::PREFIX;
+    let symbols = user.symbols().map(|(_, symbol)| symbol);
+    let mut exported = symbols.filter(|symbol| symbol.is_defined() && symbol.linkage != Linkage::Local);
+    let Some(symbol) = exported.find(|symbol| symbol.name().starts_with(prefix)) else { return Ok(()) };
+    let message =
+        format!("only the runtime may export {:?}, or any name that starts with {prefix:?}", symbol.name());
+    Err(io::Error::new(io::ErrorKind::InvalidInput, message))
 }
 
 /// The symbols that these lead to. The runtime's data holds no addresses of symbols.

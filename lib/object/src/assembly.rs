@@ -2,7 +2,7 @@
 
 use crate::data::{Bytes, Target};
 use crate::image::{Contents, Definition, Image, Kind, Name, NameData, PieceId, Section};
-use crate::{Platform, unwind};
+use crate::{Platform, refusal, sections, unwind};
 use std::collections::BTreeSet;
 use std::fmt::{Display, from_fn};
 use std::io::{self, BufWriter, Write};
@@ -22,6 +22,8 @@ struct Writer<'a> {
 }
 
 pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -> io::Result<()> {
+    sections::check(image)?;
+    check_names(image)?;
     let out = &mut BufWriter::new(out);
     let underscores =
         |text: &str| Some(text.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count() + 1);
@@ -50,6 +52,25 @@ pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -
     image.names.keys().try_for_each(|name| writer.write_other_symbol(out, name))?;
     writeln!(out, "\t.section .note.GNU-stack,\"\",@progbits")?;
     out.flush()
+}
+
+/// Even between quotes, the assembler reads some characters as syntax, and some names as its own.
+fn can_spell(image: &Image, name: &str) -> bool {
+    let is_taken = [".", ".text", ".rodata", ".data", ".bss", ".eh_frame", "_GLOBAL_OFFSET_TABLE_"]
+        .contains(&name)
+        || image.section_ids.contains_key(name);
+    !is_taken && !name.starts_with('%') && !name.contains(['"', '\\', '@', ';', ','])
+}
+
+/// A local symbol that cannot be spelled gets a label in its place, but the linker must see the others.
+fn check_names(image: &Image) -> io::Result<()> {
+    let linked = image.names.values().filter(|name| name.linkage != Linkage::Local);
+    match linked.filter_map(|name| name.text).find(|text| !can_spell(image, text)) {
+        Some(text) => {
+            Err(refusal(format!("assembly cannot name the symbol {text:?}, though an object file can")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The bytes as a string literal.
@@ -122,11 +143,10 @@ fn write_bytes(out: &mut impl Write, bytes: &Bytes, mut range: std::ops::Range<u
 }
 
 impl Writer<'_> {
-    /// In a quoted symbol the assembler understands no escapes but these two.
     fn name(&self, name: Name) -> String {
-        match self.image.names[name].text {
+        match self.image.names[name].text.filter(|text| can_spell(self.image, text)) {
             Some(text) if is_plain(text) => text.to_owned(),
-            Some(text) => format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")),
+            Some(text) => format!("\"{text}\""),
             None => format!("{}object{}", self.prefix, name.index()),
         }
     }
@@ -219,16 +239,15 @@ impl Writer<'_> {
                 writeln!(out, "\t.p2align 4")?;
                 padded_until = range.end;
             }
-            if line.offset < padded_until {
-                continue;
-            }
             if labelled.contains(&line.offset) {
                 writeln!(out, "{}:", self.code_label(piece, line.offset))?;
             }
             while let Some(&(_, step)) = unwind.next_if(|&&(offset, _)| offset <= line.offset) {
                 write_unwind(out, step)?;
             }
-            writeln!(out, "\t{}", line.text)?;
+            if line.offset >= padded_until {
+                writeln!(out, "\t{}", line.text)?;
+            }
         }
         writeln!(out, "\t.cfi_endproc")
     }

@@ -2,7 +2,7 @@
 
 use crate::data::{Field, Target};
 use crate::image::{Contents, Definition, Image, Kind, Name, Piece, PieceId, Section, SectionId};
-use crate::{Platform, unwind};
+use crate::{Platform, sections, unwind};
 use object::elf::{self, RelocationType};
 use object::write::{self, Object, StandardSection, SymbolSection};
 use object::{
@@ -45,6 +45,7 @@ struct Writer<'a> {
 }
 
 pub fn write_elf(image: &Image, platform: &Platform, out: &mut dyn io::Write) -> io::Result<()> {
+    sections::check(image)?;
     let object = Object::new(BinaryFormat::Elf, platform.architecture, Endianness::Little);
     let mut writer = Writer {
         image,

@@ -1,6 +1,7 @@
 //! Everything that goes into one object file, in no format yet.
 
 use crate::data::{self, Bytes};
+use crate::sections;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
@@ -79,7 +80,7 @@ pub struct Image<'a> {
     /// For each module, the name of each symbol that is defined or referred to.
     scopes: Vec<Vec<PackedOption<Name>>>,
     globals: FxHashMap<&'a str, Name>,
-    section_ids: FxHashMap<&'a str, SectionId>,
+    pub(crate) section_ids: FxHashMap<&'a str, SectionId>,
 }
 
 /// One module, being added to an image.
@@ -242,7 +243,7 @@ impl<'a> Adding<'_, 'a> {
             (_, false, false) => ".data",
         };
         let section = chosen.unwrap_or(usual);
-        let is_zero = bytes.is_zero() && (section.starts_with(".bss") || section.starts_with(".tbss"));
+        let is_zero = bytes.is_zero() && matches!(sections::family(section), "bss" | "tbss");
         let section = self.image.section(Section {
             name: section,
             writable: usual != ".rodata",
@@ -261,26 +262,6 @@ impl<'a> Adding<'_, 'a> {
             hidden: false,
             kind: Kind::Data,
             definition: Definition::Elsewhere,
-        })
-    }
-}
-
-/// The sections whose entries the loader calls, and their ELF types as the assembler spells them.
-const CALLED_SECTIONS: [(&str, object::elf::SectionType); 3] = [
-    ("init_array", object::elf::SHT_INIT_ARRAY),
-    ("fini_array", object::elf::SHT_FINI_ARRAY),
-    ("preinit_array", object::elf::SHT_PREINIT_ARRAY),
-];
-
-impl Section<'_> {
-    /// Its ELF type, by name and by number.
-    pub fn elf_type(&self) -> (&'static str, object::elf::SectionType) {
-        let stem = self.name.split('.').nth(1);
-        let called = CALLED_SECTIONS.into_iter().find(|&(name, _)| stem == Some(name));
-        called.unwrap_or(if self.is_zero {
-            ("nobits", object::elf::SHT_NOBITS)
-        } else {
-            ("progbits", object::elf::SHT_PROGBITS)
         })
     }
 }

@@ -4,6 +4,7 @@ mod assembly;
 mod data;
 mod elf;
 mod image;
+mod sections;
 mod unwind;
 
 pub use assembly::write_assembly;
@@ -33,3 +34,8 @@ pub struct Platform {
 
 /// Gives each instruction's text, asking for the spelling of whatever it mentions.
 pub type Disassemble = fn(&CompiledFunction, &mut dyn FnMut(Mention) -> String) -> Vec<Line>;
+
+/// The error for an image that a format cannot express. It comes before anything is written.
+fn refusal(message: String) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidInput, message)
+}

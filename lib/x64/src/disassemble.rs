@@ -51,7 +51,7 @@ pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) ->
             let helper = relocations.next().expect("the call follows").target;
             let (variable, helper) = (name(Mention::Reference(target)), name(Mention::Reference(helper)));
             let text = format!(
-                "data16 leaq {variable}@TLSGD(%rip), %rdi\n\tdata16\n\tdata16\n\trex64 callq {helper}@PLT"
+                "data16 leaq {variable}@TLSGD(%rip), %rdi\n\t.value 0x6666\n\trex64 callq {helper}@PLT"
             );
             lines.push(Line { offset, text });
             decoder.set_position(offset as usize + THREAD_LOCAL.0).expect("the whole sequence is there");
