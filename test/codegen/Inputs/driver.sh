@@ -1,0 +1,14 @@
+# driver.sh MODULE OBJECT
+#
+# Compiles the C in a module's comments: its `; C:` lines, and a `main` that asserts each of its
+# `; TRUE:` lines in turn, if it has any.
+set -euo pipefail
+module=$1 object=$2
+
+lines() { awk -v tag="; $1: " -v format="$2" \
+  'index($0, tag) == 1 { printf "#line %d \"%s\"\n" format "\n", FNR, FILENAME, substr($0, length(tag) + 1) }' "$module"; }
+{
+  printf '#include <%s.h>\n' assert limits math stdint stdio stdlib string
+  lines C '%s'
+  if grep -q '^; TRUE: ' "$module"; then echo 'int main(void) {'; lines TRUE 'assert(%s);'; echo '}'; fi
+} | cc -O1 -pthread -Werror=implicit-function-declaration -c -x c - -o "$object"

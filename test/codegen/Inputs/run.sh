@@ -1,0 +1,19 @@
+# run.sh MODULE SCRATCH [CC ARGUMENTS...]
+#
+# Builds a module at -O0, at -O1, and through the assembler, each with the C in its comments. Runs
+# all three, and prints what they agree on. SCRATCH.s and SCRATCH.O1.o are left for other checks.
+set -euo pipefail
+module=$1 scratch=$2
+shift 2
+
+bash "$(dirname "$0")/driver.sh" "$module" "$scratch.c.o"
+xllc -O0 -check-allocation "$module" -o "$scratch.O0.o"
+xllc -O1 -check-allocation "$module" -o "$scratch.O1.o"
+xllc -O1 -filetype=asm "$module" -o "$scratch.s"
+cc -c -Wa,--fatal-warnings "$scratch.s" -o "$scratch.asm.o"
+for build in O0 O1 asm; do
+  cc -pie -pthread -Wl,--fatal-warnings,-z,text "$scratch.$build.o" "$scratch.c.o" "$@" -o "$scratch.$build"
+  "$scratch.$build" > "$scratch.$build.txt"
+  cmp "$scratch.O0.txt" "$scratch.$build.txt"
+done
+cat "$scratch.O0.txt"

@@ -1,0 +1,61 @@
+//! Keeps the selection rules complete, and free of dead rows.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use xlower::ir::{Address, Builder, Cfg, Function, Level, Module, Opcode, Type};
+use xlower::{Color, CompileOptions, OptLevel, Source};
+
+fn path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+fn read(path: &Path) -> Module {
+    let source = Source::new(path.to_string_lossy(), fs::read_to_string(path).unwrap());
+    xlower::read(&source).unwrap_or_else(|errors| panic!("{}", xlower::render(&source, &errors, Color::Off)))
+}
+
+/// The files in `test/codegen` run their code, so each rule is also seen to work.
+#[test]
+fn every_rule_fires_in_a_test() {
+    let options = CompileOptions { find_unused_rules: true, ..CompileOptions::default() };
+    let files = fs::read_dir(path("test/codegen")).unwrap().map(|entry| entry.unwrap().path());
+    let unused = files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "lir"))
+        .map(|file| xlower::compile(read(&file), &options).unused_rules().clone())
+        .reduce(|so_far, here| &so_far & &here);
+    assert_eq!(unused, Some(BTreeSet::new()));
+}
+
+/// Selection panics on an operation that no rule, expansion or shared code takes.
+#[test]
+fn every_operation_is_selected() {
+    let mut module = read(&path("test/syntax/operations.lir"));
+    let mut missing: BTreeSet<Opcode> =
+        Opcode::ALL.iter().copied().filter(|opcode| opcode.info().only != Some(Level::Bir)).collect();
+    module.edit_functions(|function, _| {
+        for opcode in use_every_result(function) {
+            missing.remove(&opcode);
+        }
+    });
+    assert_eq!(missing, BTreeSet::new());
+    for opt_level in [OptLevel::O0, OptLevel::O1] {
+        let options = CompileOptions { opt_level, check_allocation: true, ..CompileOptions::default() };
+        xlower::compile(module.clone(), &options);
+    }
+}
+
+/// Stores each result, since what is dead is never selected. Returns the operations that can be reached.
+fn use_every_result(function: &mut Function) -> Vec<Opcode> {
+    let mut cfg = Cfg::default();
+    cfg.compute(function);
+    let insts: Vec<_> = cfg.preorder().iter().flat_map(|&block| function.insts(block)).collect();
+    let nowhere = Address::new(function.constant(Type::Ptr, 0), 0);
+    for &inst in &insts {
+        let Some(next) = function.next_inst(inst) else { continue };
+        for result in function.results(inst) {
+            Builder::before(function, next).store(nowhere, result);
+        }
+    }
+    insts.iter().map(|&inst| function.data(inst).opcode).collect()
+}
