@@ -297,9 +297,9 @@ impl Run<'_> {
         if traits.contains(Traits::CALL) {
             self.drop_constants(position);
         }
-        for class in 0..2 {
-            if self.held[class].len() + operands.len() > capacity[class] {
-                self.make_room(position, class, capacity[class], operands, first);
+        for (class, capacity) in capacity.into_iter().enumerate() {
+            if self.held[class].len() + operands.len() > capacity {
+                self.make_room(position, class, capacity, operands, first);
             }
         }
 

@@ -98,6 +98,7 @@ macro_rules! rules {
      $($name:ident: $($root:ident)|+ [$($pattern:tt)*] $(if $guard:expr)? => $cost:expr, $action:expr;)*) => {
         &[$({
             #[allow(unused, reason = "a rule need not use all that it binds")]
+            #[allow(clippy::question_mark, reason = "the same patterns serve `emit`, which returns no option")]
             fn cost($s: &$crate::Selector, $inst: ::xlower_ir::Inst) -> Option<$crate::Cost> {
                 let ($data, mut total) = ($s.function.data($inst), 0);
                 $crate::match_args!($s, total, { return None }, $inst, 0, $($pattern)*);

@@ -90,7 +90,7 @@ fn test_mask(s: &mut Selector, d: InstData, operand: Arg, mask: i64) -> Cond {
     let (width, mask) = match mask {
         0..=0xff => (W8, i64::from(mask as i8)),
         _ if exact(d) == W16 && matches!(operand, Arg::Value(_)) => (W32, mask & 0xffff),
-        0.. => (exact(d).min(W32), mask),
+        0x100.. => (exact(d).min(W32), mask),
         _ => (exact(d), mask),
     };
     flags(s, Op::TestImm, width, [operand, mask.into()], test(int_cond(d)))
