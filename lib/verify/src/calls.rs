@@ -3,8 +3,8 @@
 use crate::context::{type_list, types};
 use crate::{Check, Context, fail, frames, operations, require, signatures};
 use xlower_ir::{
-    Attr, Convention, FunctionFlags, Inst, Module, Opcode, Passing, Signature, Type, TypeClass, Value,
-    counted,
+    Attr, Convention, FunctionFlags, Inst, LayoutId, Module, Opcode, Param, Passing, Signature, Type,
+    TypeClass, Value, counted,
 };
 
 pub fn check(cx: &Context, call: Inst) -> Check {
@@ -35,6 +35,7 @@ pub fn check(cx: &Context, call: Inst) -> Check {
         frames::arguments_suit_cbx_frame(cx, call)?;
     }
     arguments_fit(cx, call, signature, args)?;
+
     let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(call) > 0;
     operations::results_fit(cx, call, types(if comes_back { &signature.results } else { &[] }))
 }
@@ -112,9 +113,13 @@ impl Context<'_> {
 
 /// The size of the structs that the signature takes and returns by value.
 pub fn by_value_bytes(module: &Module, signature: &Signature) -> u64 {
-    let sizes = signature.params.iter().chain(&signature.results).map(|param| match param.passing {
-        Passing::Struct(layout) | Passing::OnStack(layout) => module.layouts.size(layout),
-        _ => 0,
-    });
-    sizes.fold(0, u64::saturating_add)
+    let layouts = by_value(&signature.params).chain(by_value(&signature.results));
+    layouts.map(|layout| module.layouts.size(layout)).fold(0, u64::saturating_add)
+}
+
+fn by_value(params: &[Param]) -> impl Iterator<Item = LayoutId> {
+    params.iter().filter_map(|param| match param.passing {
+        Passing::Struct(layout) | Passing::OnStack(layout) => Some(layout),
+        _ => None,
+    })
 }

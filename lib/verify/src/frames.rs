@@ -68,7 +68,7 @@ impl Frame {
         let (module, function, data) = (cx.module, cx.function, cx.function.data(inst));
         self.has_addressable_parts |= matches!(data.opcode, Opcode::EnterFrame | Opcode::LeaveFrame);
         let (bytes, references) = match data.attr {
-            Attr::Slot { size, align_log2 } => (u64::from(size).next_multiple_of(1 << align_log2), 0),
+            Attr::Slot { size, align_log2 } => (u64::from(size) + (1 << align_log2), 0),
             Attr::Layout(layout) if data.opcode != Opcode::BumpAlloc => {
                 (module.layouts.size(layout), cx.references[layout].count)
             }
