@@ -52,6 +52,11 @@ impl Source {
         self.first_line + self.text[..self.offset(loc)].matches('\n').count()
     }
 
+    /// Counts characters, from 1.
+    pub fn column_number(&self, loc: Loc) -> usize {
+        1 + self.text[..self.offset(loc)].chars().rev().take_while(|&character| character != '\n').count()
+    }
+
     /// A position in the text for any location. The end of the text belongs to its last line.
     pub(crate) fn offset(&self, loc: Loc) -> usize {
         let text = self.text.strip_suffix('\n').unwrap_or(&self.text);

@@ -8,6 +8,8 @@ mod ops;
 mod registers;
 mod rules;
 
+pub use abi::{classify, va_list};
+
 use ops::Op;
 use xlower_codegen::{CommonOps, Target, expand};
 use xlower_ir::Opcode::*;

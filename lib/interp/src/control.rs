@@ -1,0 +1,141 @@
+//! Prompts and continuations. A continuation is simply the frames and markers from a prompt up.
+
+use crate::machine::Machine;
+use crate::memory::{Region, Role};
+use crate::stack::{Frame, Marker, MarkerKind};
+use crate::{Fault, Result, Words, undefined};
+use xlower_ir::{Attr, Handler, HandlerKind, PromptId, SigId, Symbol, TrapCause};
+
+#[derive(Clone, Default)]
+pub struct Continuation {
+    /// From the bottom up, each with the contents of its slots. Empty once a one-shot has been resumed.
+    pub frames: Vec<(Frame, Vec<Vec<u8>>)>,
+    /// The prompt first. Depths count from there.
+    pub markers: Vec<Marker>,
+}
+
+impl Continuation {
+    pub fn bytes(&self) -> u64 {
+        let slots = self.frames.iter().flat_map(|(_, slots)| slots).map(Vec::len).sum::<usize>();
+        let frames = self.frames.iter().map(|(frame, _)| frame.bytes()).sum::<u64>();
+        frames + (slots + size_of_val(&*self.markers)) as u64
+    }
+}
+
+impl Machine {
+    pub fn push_prompt(&mut self, prompt: PromptId, args: &[u64]) -> Result {
+        let prompt = &self.module.prompts[prompt];
+        let (environment, arguments) = args[1..].split_at(prompt.environment);
+        self.stack.mark(MarkerKind::Prompt { prompt, key: args[0], environment: environment.into() });
+        self.enter(prompt.body, arguments)
+    }
+
+    /// `capture_cont`, whatever the handler's kind turns out to be.
+    pub fn send(&mut self, tag: Symbol, key: u64, sent: &[u64]) -> Result {
+        let Some((prompt, handler, mut args)) = self.find_handler(tag, key) else {
+            return Err(Fault::NoPrompt(self.module.symbol(tag).name()));
+        };
+        match handler.kind {
+            HandlerKind::Abort => self.abort_to(prompt)?,
+            HandlerKind::InPlace => {
+                self.stack.mark(MarkerKind::Handler { hidden: self.stack.markers.len() - prompt })
+            }
+            HandlerKind::Capture => args.push(self.capture_to(prompt)?),
+        }
+        args.extend_from_slice(sent);
+        self.enter(handler.function, &args)
+    }
+
+    /// The index of the nearest visible prompt for a tag and key, its handler, and its environment.
+    fn find_handler(&self, tag: Symbol, wanted: u64) -> Option<(usize, Handler, Words)> {
+        let mut index = self.stack.markers.len();
+        loop {
+            index = index.checked_sub(1)?;
+            match &self.stack.markers[index].kind {
+                MarkerKind::Handler { hidden } => index -= hidden,
+                MarkerKind::Prompt { prompt, key, environment } if *key == wanted => {
+                    if let Some(&handler) = prompt.handlers.iter().find(|handler| handler.tag == tag) {
+                        return Some((index, handler, Words::from_slice(environment)));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn escape(&mut self, callee: Attr, args: &[u64]) -> Result {
+        let (callee, args) = self.cbx_callee(callee, args)?;
+        let Some(&Marker { kind: MarkerKind::Handler { hidden }, .. }) = self.stack.markers.last() else {
+            return Err(Fault::Trap(TrapCause::StrayEscape));
+        };
+        self.abort_to(self.stack.markers.len() - 1 - hidden)?;
+        self.enter(callee, args)
+    }
+
+    /// Drops the marker with this index, and all that is above it.
+    fn abort_to(&mut self, prompt: usize) -> Result {
+        let dropped = &self.stack.markers[prompt..];
+        if dropped.iter().any(|marker| matches!(marker.kind, MarkerKind::C(_))) {
+            return Err(Fault::Trap(TrapCause::AbortAcrossC));
+        }
+        for _ in dropped[0].depth..self.stack.frames().len() {
+            self.stack.pop(&mut self.memory);
+        }
+        for _ in prompt..self.stack.markers.len() {
+            self.stack.unmark(&mut self.memory);
+        }
+        Ok(())
+    }
+
+    /// Moves the marker with this index, and all that is above it, into a new object.
+    fn capture_to(&mut self, prompt: usize) -> Result<u64> {
+        for marker in self.stack.markers[prompt..].iter().rev() {
+            match marker.kind {
+                MarkerKind::C(_) => return Err(Fault::Trap(TrapCause::CaptureAcrossC)),
+                MarkerKind::Addressable { .. } => return Err(Fault::Trap(TrapCause::CaptureAcrossFrame)),
+                MarkerKind::Prompt { .. } | MarkerKind::Handler { .. } => {}
+            }
+        }
+        // This may collect, so it comes while everything is still on the stack.
+        let object = self.allocate_object(Region::new(Role::HeapObject, 0))?;
+        let mut markers = self.stack.markers.split_off(prompt);
+        let base = markers[0].depth;
+        markers.iter_mut().for_each(|marker| marker.depth -= base);
+        let mut frames = Vec::new();
+        while self.stack.frames().len() > base {
+            let slots = self.stack.top().slots().map(|(slot, address)| self.memory.read(address, slot.size));
+            let contents = slots.collect::<Result<_>>()?;
+            frames.push((self.stack.pop(&mut self.memory), contents));
+        }
+        frames.reverse();
+        self.heap.add_continuation(object, Continuation { frames, markers });
+        Ok(object)
+    }
+
+    pub fn restore(&mut self, types: SigId, object: u64, values: &[u64]) -> Result {
+        let Some(saved) = self.heap.continuations.get_mut(&object) else {
+            return undefined("this `ref` is not a continuation");
+        };
+        let Continuation { frames, markers } = match saved.markers.first() {
+            None => return Err(Fault::Trap(TrapCause::SecondResumption)),
+            Some(Marker { kind: MarkerKind::Prompt { prompt, .. }, .. }) if prompt.multi => saved.clone(),
+            Some(_) => std::mem::take(saved),
+        };
+        self.pop_if_tail_call();
+        let base = self.stack.frames().len();
+        self.stack
+            .markers
+            .extend(markers.into_iter().map(|marker| Marker { depth: base + marker.depth, ..marker }));
+        for (mut frame, contents) in frames {
+            // Each slot comes back at a new address, which only its own instruction's result learns.
+            let slots: Vec<_> = frame.slots().map(|(slot, _)| slot).collect();
+            for (slot, bytes) in slots.into_iter().zip(contents) {
+                let address = self.allocate_on_stack(slot.size, slot.align)?;
+                self.memory.write(address, &bytes)?;
+                frame.set(slot.value, address);
+            }
+            self.stack.push(frame)?;
+        }
+        self.resume(&self.module.signature(types).params, values)
+    }
+}
