@@ -123,6 +123,7 @@ fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Mo
     pipeline.verify_each = options.verify_each;
     pipeline.run(&mut module, |run| {
         times.0.push((run.pass.name, run.elapsed));
+        write_stderr(&run.report);
         if options.print_after_all {
             write_stderr(&format!("; after {}\n{}", run.pass.name, xlower::print(run.module)));
         }

@@ -13,6 +13,8 @@ pub struct Pass {
 pub(crate) enum Body {
     EachFunction(fn(&mut Function)),
     Module(fn(&mut Module)),
+    /// Changes nothing, and gives text for the user.
+    Report(fn(&Module) -> String),
 }
 
 pub static PASSES: &[Pass] = &[
@@ -50,6 +52,11 @@ pub static PASSES: &[Pass] = &[
         name: "lower-calls",
         summary: "Turn BIR into LIR, by spelling out the frames of calls and returns",
         body: Body::Module(xlower_bir::lower_calls),
+    },
+    Pass {
+        name: "print-frames",
+        summary: "Show each call's resume block and saved values on standard error",
+        body: Body::Report(xlower_bir::print_frames),
     },
 ];
 

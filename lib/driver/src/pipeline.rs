@@ -33,6 +33,8 @@ pub struct PassRun<'m> {
     pub pass: &'static Pass,
     pub elapsed: Duration,
     pub module: &'m Module,
+    /// What the pass has to tell the user. Most have nothing.
+    pub report: String,
 }
 
 impl Pipeline {
@@ -57,10 +59,11 @@ impl Pipeline {
     /// The module must be verified. `after_each` sees the result of every pass.
     pub fn run(&self, module: &mut Module, mut after_each: impl FnMut(PassRun)) {
         for &pass in &self.passes {
-            let start = Instant::now();
+            let (start, mut report) = (Instant::now(), String::new());
             match pass.body {
                 Body::EachFunction(run) => module.edit_functions(|function, _| run(function)),
                 Body::Module(run) => run(module),
+                Body::Report(run) => report = run(module),
             }
             let elapsed = start.elapsed();
             if self.verify_each
@@ -68,7 +71,7 @@ impl Pipeline {
             {
                 panic!("the pass `{}` left invalid IR: {}", pass.name, error.message);
             }
-            after_each(PassRun { pass, elapsed, module });
+            after_each(PassRun { pass, elapsed, module, report });
         }
     }
 }

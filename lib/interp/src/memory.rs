@@ -303,7 +303,8 @@ impl Memory {
     /// Adds what the region at this address holds in its reference fields.
     pub fn gather_references(&self, address: u64, found: &mut Vec<u64>) -> Result {
         let region = &self.regions[&address];
-        let visit = |offset| self.load(Type::Ref, (address + offset).into()).map(|held| found.push(held));
+        let visit =
+            |offset: u64| self.load(Type::Ref, (address + offset).into()).map(|held| found.push(held));
         match &region.references {
             References::None => Ok(()),
             References::All => (0..region.size).step_by(8).try_for_each(visit),

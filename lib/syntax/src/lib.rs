@@ -21,5 +21,5 @@ mod grammar {
 }
 
 pub use lexer::opens_with_level;
-pub use printer::{print, print_body, write};
+pub use printer::{Labels, print, print_body, write};
 pub use reader::parse;

@@ -4,7 +4,10 @@ mod asm;
 mod control;
 mod data;
 mod function;
+mod labels;
 mod names;
+
+pub use labels::Labels;
 
 use crate::quoting;
 use names::Namer;

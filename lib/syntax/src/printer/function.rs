@@ -296,7 +296,7 @@ impl<'m> Printer<'m> {
         self.values.write(&mut self.out, value.index(), function.value_name(value));
     }
 
-    fn block_name(&mut self, function: &Function, block: Block) {
+    pub(super) fn block_name(&mut self, function: &Function, block: Block) {
         self.text("^");
         self.blocks.write(&mut self.out, block.index(), function.block_name(block));
     }
