@@ -11,8 +11,8 @@ use std::ffi::{CString, OsString};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use xlower::Source;
 use xlower::ir::Module;
+use xlower::{Pass, Pipeline, Source};
 use xlower_interp::Stop;
 
 const EXAMPLES: &str = "\
@@ -51,7 +51,9 @@ fn main() -> ExitCode {
 
 fn run(options: Options) -> Outcome {
     let source = common::read_input(&PathBuf::from(&options.command[0]))?;
-    let module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
+    let mut module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
+    // Assembly has no other meaning here than that of the operations it translates to.
+    Pipeline::default().then(Pass::named("lower-asm")).run(&mut module, |_| {});
     let module: &Module = Box::leak(Box::new(module));
     let mebibytes = std::env::var("XLOWER_HEAP_LIMIT").ok().and_then(|text| text.parse::<NonZeroU32>().ok());
     let options = xlower_interp::Options {

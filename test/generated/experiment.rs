@@ -2,7 +2,7 @@
 //!
 //! An entry is a C function that takes a pointer to [`Words`], which are its input and its output.
 
-use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use xlower_ir::{
@@ -11,7 +11,7 @@ use xlower_ir::{
 };
 
 use crate::command::run;
-use crate::scratch::{LEVELS, Scratch, time_limited};
+use crate::scratch::{LEVELS, Scratch, interpreter, time_limited};
 use crate::values::is_nan;
 
 pub const WORD_COUNT: usize = 11;
@@ -69,7 +69,7 @@ pub fn define_array(module: &mut Module, name: &str, element: Type, length: usiz
     symbol
 }
 
-/// Checks that the compiled module gives what each call expects.
+/// Checks that the module, compiled or interpreted, gives what each call expects.
 pub fn check_natively(
     mut module: Module,
     entries: &[Symbol],
@@ -81,20 +81,22 @@ pub fn check_natively(
     let lir = scratch.write("module.lir", xlower_syntax::print(&module))?;
     let harness = scratch.compile_c("cc", "harness.c", include_str!("Inputs/harness.c"))?;
     let (returning, trapping): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call.expected.is_ok());
+    let text = xlower_syntax::print(&module).replace("extern fun \"c\" @clobber_registers()\n", "");
+    let whole = scratch.write("whole.lir", text + include_str!("Inputs/harness.lir"))?;
+    check_batch(interpreter(&whole), &returning, scratch).context("in the interpreter")?;
     for level in LEVELS {
         let program = scratch.build(&lir, level, &[&harness])?;
         // A trap ends the process, so each gets its own.
         for batch in [&returning[..]].into_iter().chain(trapping.chunks(1)) {
-            check_batch(&program, batch, scratch).with_context(|| format!("at {level}"))?;
+            check_batch(time_limited(&program), batch, scratch).with_context(|| format!("at {level}"))?;
         }
     }
     Ok(())
 }
 
-fn check_batch(program: &Path, calls: &[&Call], scratch: &Scratch) -> Result<()> {
+fn check_batch(mut command: Command, calls: &[&Call], scratch: &Scratch) -> Result<()> {
     let records = calls.iter().flat_map(|call| [call.entry as u64, 0].into_iter().chain(call.input));
     let file = scratch.write("calls", records.flat_map(u64::to_ne_bytes).collect::<Vec<_>>())?;
-    let mut command = time_limited(program);
     command.arg(&file);
     let ending = run(command);
     let bytes = std::fs::read(&file)?;

@@ -7,6 +7,7 @@ mod calls;
 #[path = "../../utils/command.rs"]
 mod command;
 mod experiment;
+mod machine;
 mod operations;
 mod program;
 mod reference;
@@ -31,6 +32,9 @@ fn main() -> Result<ExitCode> {
     }
     for seed in seeds(0..150)? {
         trials.push(trial(format!("program/{seed}"), move |at| program::test(seed, at)));
+    }
+    for seed in seeds(0..24)? {
+        trials.push(trial(format!("machine/{seed}"), move |at| machine::test(seed, at)));
     }
     let forbids_skipping = std::env::var("CI").is_ok_and(|value| value == "true");
     for compiler in ["cc", "clang-22"] {

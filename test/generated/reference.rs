@@ -140,6 +140,11 @@ impl<'m> Machine<'m> {
     }
 
     fn check_promises(&mut self, place: (Symbol, Inst), data: InstData, args: &[u64]) -> Result<(), Stop> {
+        // To make a `ref` is to promise that the bits are one, and there are no objects here.
+        if (data.opcode, data.ty) == (Opcode::Bitcast, Type::Ref) && args[0] != 0 && args[0].is_multiple_of(2)
+        {
+            return Err(Stop::BrokenPromise);
+        }
         if data.opcode.info().promises.is_empty() {
             return Ok(());
         }

@@ -33,7 +33,7 @@ impl Scratch {
         Ok(object)
     }
 
-    /// Compiles the LIR, with the proof of its register allocation, and links it into a program.
+    /// Compiles the module, with the proof of its register allocation, and links it into a program.
     pub fn build(&self, lir: &Path, level: &str, c_objects: &[&Path]) -> Result<PathBuf> {
         let program = self.0.join(format!("program{level}"));
         let object = program.with_extension("o");
@@ -43,6 +43,12 @@ impl Scratch {
         run(command!("cc", "-Wl,--fatal-warnings", object, "-o", program; c_objects))?;
         Ok(program)
     }
+}
+
+pub fn interpreter(source: &Path) -> Command {
+    let mut command = time_limited(env!("CARGO_BIN_EXE_xrun").as_ref());
+    command.arg("-interp").arg(source);
+    command
 }
 
 /// A fault in the compiler may make it, or its output, loop forever.

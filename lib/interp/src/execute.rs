@@ -3,9 +3,12 @@
 use crate::machine::{Machine, Site};
 use crate::memory::{Pointer, References, Region, Role};
 use crate::stack::MarkerKind;
-use crate::{Fault, Result, Words, undefined, unsupported};
+use crate::{Fault, Result, Words, foreign, undefined, unsupported};
 use smallvec::smallvec;
-use xlower_ir::{Attr, Function, Inst, InstData, Opcode, Order, Outcome, Promises, Type, evaluate};
+use std::time::SystemTime;
+use xlower_ir::{
+    Attr, Function, Inst, InstData, Layout, LayoutId, Opcode, Order, Outcome, Promises, Type, evaluate,
+};
 
 impl Machine {
     /// Runs until the innermost callback returns, and gives its results.
@@ -73,6 +76,8 @@ impl Machine {
             (StackSlot, _) => self.slot()?.expect("a `stack_slot` has a slot"),
             (StackAlloc, Attr::Align { log2 }) => self.allocate_in_c_frame(args[0], 1 << log2)?,
             (StackSave, _) => self.stack.c_activation().memory.len() as u64,
+            (Syscall, _) => foreign::system_call(args),
+            (CycleCounter, _) => SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
             (VaArg, _) => self.next_variadic(data.ty, args[0])?,
             (Bitcast, _) if data.ty == Type::Ref => self.memory.is_in_heap(args[0]).map(|_| args[0])?,
 
@@ -120,7 +125,7 @@ impl Machine {
         use Opcode::*;
         match (data.opcode, data.attr) {
             // There is one thread, and the terminator of a pair does the work of both.
-            (Fence | PushFrame | PopFrame, _) => {}
+            (Fence | ExecutionFence | Pause | PushFrame | PopFrame, _) => {}
             (MemCopy, _) if (1..args[2]).contains(&args[0].abs_diff(args[1])) => {
                 return undefined("the ranges of this `memcpy` overlap in part");
             }
@@ -172,10 +177,10 @@ impl Machine {
         self.memory.store(ty, at, update(old, args)).map(|()| old)
     }
 
-    fn enter_frame(&mut self, layout: xlower_ir::LayoutId, leading: &[u64]) -> Result<u64> {
+    fn enter_frame(&mut self, layout: LayoutId, leading: &[u64]) -> Result<u64> {
         let (layouts, region) = (&self.module.layouts, self.region_for(Role::Frame, layout));
         let address = self.stack.allocate(&mut self.memory, region, layouts.align(layout))?;
-        if let xlower_ir::Layout::Struct(declared) = layouts.get(layout) {
+        if let Layout::Struct(declared) = layouts.get(layout) {
             for (field, bits) in declared.fields.iter().zip(leading) {
                 let bytes = &bits.to_le_bytes()[..layouts.size(field.layout) as usize];
                 self.memory.write(address + field.offset, bytes)?;

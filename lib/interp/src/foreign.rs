@@ -52,6 +52,17 @@ pub fn find_symbol(name: &str) -> Option<u64> {
     (!address.is_null()).then(|| address.expose_provenance() as u64)
 }
 
+/// Gives what the kernel does: a result, or an error's number negated.
+pub fn system_call(args: &[u64]) -> u64 {
+    // SAFETY: the program vouches for the call, and `errno` is always there.
+    unsafe {
+        let (errno, before) = (libc::__errno_location(), *libc::__errno_location());
+        let result = libc::syscall(args[0] as i64, args[1], args[2], args[3], args[4], args[5], args[6]);
+        let error = errno.replace(before);
+        (if result == -1 { -i64::from(error) } else { result }) as u64
+    }
+}
+
 /// A scalar as it stands in a register.
 fn widen(param: Param, bits: u64) -> u64 {
     if param.passing == Passing::SignExtended { param.ty.sign_extend(bits) as u64 } else { bits }

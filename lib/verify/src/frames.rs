@@ -37,7 +37,7 @@ fn uses_the_context(level: Level, function: &Function, inst: Inst) -> bool {
     let data = function.data(inst);
     match data.opcode {
         Context | HeapPointer | SetHeapPointer | HeapAlloc | FrameSlot | FrameBase | SetFrameBase => true,
-        Call | TailCall => false,
+        Call | TailCall | Asm => false,
         // The write barrier does.
         Store if data.ty == Type::Ref && level == Level::Bir => {
             let may_be_young =

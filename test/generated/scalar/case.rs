@@ -120,15 +120,28 @@ impl Case {
         let subject =
             define_function(module, &name, &signature, |_, builder, params| self.body(builder, params));
 
+        // In LIR, a C function that has a `ref` makes no calls. So then a Cbx function stands between.
+        let passes_ref = signature.params.iter().chain(&signature.results).any(|param| param.ty == Type::Ref);
+        let convention = if passes_ref { Convention::Cbx } else { Convention::C };
+        let signature = Signature { convention, ..entry_signature() };
+        let caller =
+            define_function(module, &format!("caller_{number}"), &signature, |_, mut builder, params| {
+                let loads = parameters.iter().map(|&(index, ty)| builder.load(ty, word(params[0], index)));
+                let args: Vec<_> = loads.chain([params[0]]).collect();
+                let types = returned.iter().map(|&(_, ty)| ty).collect();
+                let call = PreparedCall::new(self.convention, Attr::Symbol(subject), args, types);
+                for (index, value) in call.emit(&mut builder).into_iter().enumerate() {
+                    builder.store(word(params[0], FIRST_RETURNED + index), value);
+                }
+                emit_return(&mut builder, convention, &[]);
+            });
+        if !passes_ref {
+            return caller;
+        }
         define_function(module, &format!("entry_{number}"), &entry_signature(), |_, mut builder, params| {
-            let loads = parameters.iter().map(|&(index, ty)| builder.load(ty, word(params[0], index)));
-            let args: Vec<_> = loads.chain([params[0]]).collect();
-            let types = returned.iter().map(|&(_, ty)| ty).collect();
-            let call = PreparedCall::new(self.convention, Attr::Symbol(subject), args, types);
-            for (index, value) in call.emit(&mut builder).into_iter().enumerate() {
-                builder.store(word(params[0], FIRST_RETURNED + index), value);
-            }
-            builder.inst(InstData::untyped(Opcode::Return), &[]);
+            PreparedCall::new(convention, Attr::Symbol(caller), params.to_vec(), Vec::new())
+                .emit(&mut builder);
+            emit_return(&mut builder, Convention::C, &[]);
         })
     }
 

@@ -1,0 +1,175 @@
+//! Random BIR programs that allocate, mutate and use every kind of prompt. Native code, with and
+//! without a collection at every allocation, must print what the interpreter does.
+//!
+//! A function calls only those after it, and each call or resumption burns fuel, so they all end. None
+//! traps. The outermost prompts handle every tag. Each tag has the strongest [`Barrier`] that its
+//! handlers cross, and code inside a stronger one first shields itself with prompts of its own.
+//!
+//! Every `ref` that is passed around is a node: an object that starts with an `i64` and another node.
+
+mod control;
+mod statements;
+mod writer;
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use xlower_ir::Type;
+
+use self::writer::Writer;
+use crate::command::run;
+use crate::scratch::{LEVELS, Scratch, interpreter, time_limited};
+use crate::values::Choose;
+
+const ROUNDS: usize = 12;
+const FUEL: usize = 500;
+
+const PRELUDE: &str = r#"level bir
+struct $node { value: i64, next: ref }
+struct $long { value: i64, next: ref, padding: [40 x i64], last: ref }
+struct $large { value: i64, next: ref, padding: [1100 x i64], last: ref }
+extern fun "c" @printf(ptr, ...) -> i32
+const @format = "%lx\n\0"
+const @static tagged 9 = i64 0
+data @trace = i64 0
+data @fuel = i64 0
+global @key
+global @shared
+"#;
+
+pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
+    let source = scratch.write("module.bir", generate(Rng::with_seed(seed)))?;
+    let expected = run(interpreter(&source))?;
+    ensure!(expected.lines().count() == ROUNDS, "the interpreter printed {expected}");
+    for level in LEVELS {
+        let program = scratch.build(&source, level, &[])?;
+        for stress in ["0", "1"] {
+            let mut command = time_limited(&program);
+            command.env("XLOWER_GC_STRESS", stress);
+            let actual = run(command).with_context(|| format!("at {level}, with stress {stress}"))?;
+            ensure!(
+                actual == expected,
+                "at {level}, with stress {stress}, expected\n{expected}but got\n{actual}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Barrier {
+    None,
+    Frame,
+    C,
+}
+
+#[derive(Clone)]
+struct Tag {
+    name: String,
+    sent: Vec<Type>,
+    reply: Vec<Type>,
+    crosses: Barrier,
+}
+
+/// A function that returns the program's answer.
+#[derive(Clone)]
+struct Callee {
+    name: String,
+    params: Vec<Type>,
+    /// The strongest that it may be called inside.
+    barrier: Barrier,
+}
+
+struct Program {
+    rng: Rng,
+    text: String,
+    names: usize,
+    /// The types that every prompt gives.
+    answer: Vec<Type>,
+    tags: Vec<Tag>,
+    callees: Vec<Callee>,
+}
+
+fn generate(rng: Rng) -> String {
+    let mut program = Program {
+        rng,
+        text: PRELUDE.to_owned(),
+        names: 0,
+        answer: Vec::new(),
+        tags: Vec::new(),
+        callees: Vec::new(),
+    };
+    program.answer = program.random_types();
+    for crosses in [Barrier::None, Barrier::None, Barrier::Frame, Barrier::C] {
+        let (name, sent, reply) = (program.fresh("t"), program.random_types(), program.random_types());
+        program.text += &format!("tag !{name}({}) -> ({})\nglobal @{name}\n", list(&sent), list(&reply));
+        program.tags.push(Tag { name, sent, reply, crosses });
+    }
+    for _ in 0..program.rng.usize(5..10) {
+        let barrier = if program.rng.one_in(8) {
+            program.rng.pick(&[Barrier::Frame, Barrier::C])
+        } else {
+            Barrier::None
+        };
+        let callee = Callee { name: program.fresh("@f"), params: program.random_types(), barrier };
+        program.callees.push(callee);
+    }
+    let answer = program.answer.clone();
+    for (index, callee) in program.callees.clone().into_iter().enumerate() {
+        Writer::define(
+            &mut program,
+            &format!("fun {}", callee.name),
+            &callee.params,
+            &answer,
+            |writer, _| {
+                (writer.barrier, writer.first_callee) = (callee.barrier, index + 1);
+                writer.body(|writer| if writer.is_leaf() { writer.send() } else { writer.push_prompt() });
+            },
+        );
+    }
+    Writer::define(&mut program, "export fun \"c\" @main", &[], &[Type::I32], |writer, _| writer.main());
+    program.text
+}
+
+impl Program {
+    fn fresh(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// An index below `count`, and more often a low one.
+    fn early(&mut self, count: usize) -> usize {
+        self.rng.usize(..count).min(self.rng.usize(..count))
+    }
+
+    /// Now and then, more than there are registers for.
+    fn random_types(&mut self) -> Vec<Type> {
+        let count = if self.rng.one_in(10) { self.rng.usize(10..40) } else { self.rng.usize(..4) };
+        (0..count).map(|_| self.rng.pick(&[Type::I64, Type::I32, Type::F64, Type::Ref, Type::Ref])).collect()
+    }
+}
+
+impl Writer<'_> {
+    fn main(&mut self) {
+        let first = self.value(Type::Ref, "bump_alloc $node");
+        self.line(format!("store ref [{first} + 8], {first}"));
+        self.line(format!("set_global @shared, {first}"));
+        let key = self.temporary("make_tagged 0()");
+        self.line(format!("set_global @key, {key}"));
+        for _ in 0..ROUNDS {
+            let fuel = self.temporary("address @fuel");
+            self.line(format!("store i64 [{fuel}], {FUEL}"));
+            let callee = self.program.rng.pick(&self.program.callees[..4]);
+            let outermost = self.program.shielded(callee, |_| true);
+            self.call(&outermost);
+            let [format, trace] =
+                ["address @format", "address @trace"].map(|address| self.temporary(address));
+            let hash = self.temporary(format!("load i64 [{trace}]"));
+            self.line(format!("ccall @printf({format}, {hash})"));
+        }
+        self.line("return 0");
+    }
+}
+
+fn list(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
