@@ -15,12 +15,13 @@ mod asm;
 mod bulk;
 mod calls;
 mod emit;
+mod params;
 mod rule;
 mod survey;
 
 pub use address::MemoryOperand;
-pub use calls::Variadic;
 pub use emit::Arg;
+pub use params::Variadic;
 pub use rule::{Cost, Rule, Rules};
 
 use crate::Unit;
@@ -75,7 +76,7 @@ pub struct Selector<'a> {
     /// The instruction being labelled or emitted, and its block.
     root: Inst,
     place: MBlock,
-    frame: calls::FrameFacts,
+    frame: params::FrameFacts,
 }
 
 pub fn select(

@@ -1,9 +1,9 @@
-//! Parameters, calls and returns, in both conventions.
+//! Calls and returns, in both conventions.
 
 use super::abi::{Assigner, Passed, result_in_memory};
 use super::{MemoryOperand, Selector};
 use crate::emit;
-use crate::target::Piece;
+
 use smallvec::SmallVec;
 use xlower_ir::{
     Address, Attr, Convention, Inst, LayoutId, Opcode, Param, Passing, Promises, Signature, Symbol, Type,
@@ -14,37 +14,12 @@ use xlower_machine::{
 };
 use xlower_runtime::{Helper, context};
 
-/// What a variadic function's fixed parameters leave, for `va_start` to describe.
-#[derive(Clone, Copy)]
-pub struct Variadic {
-    /// How many argument registers of each class they take.
-    pub taken: [usize; 2],
-    /// How many bytes of stack arguments.
-    pub stack: u32,
-    /// Holds every integer argument register in 8 bytes, then every float one in 16.
-    pub save_area: SlotId,
-}
-
-#[derive(Default)]
-pub(super) struct FrameFacts {
-    /// Pointers into the frame may exist.
-    pub is_addressable: bool,
-    /// Where to put a result that goes in memory.
-    result_pointer: Option<VReg>,
-    variadic: Option<Variadic>,
-    /// The registers that arrive with something in them, and the stores that put structs together.
-    arrivals: Operands,
-    stores: Vec<(VReg, Width, MemoryOperand)>,
-    /// The parameters that arrive in the context's buffer.
-    buffered: Vec<(Value, u32)>,
-}
-
 enum Callee {
     Known(Symbol),
     At(Value),
 }
 
-type Operands = SmallVec<[Operand; 12]>;
+pub(super) type Operands = SmallVec<[Operand; 12]>;
 
 pub(super) fn use_in(vreg: VReg, reg: Reg) -> Operand {
     Operand::pattern(Role::Use).in_reg(reg).of(vreg)
@@ -55,12 +30,8 @@ pub(super) fn def_in(vreg: VReg, reg: Reg) -> Operand {
 }
 
 impl<'a> Selector<'a> {
-    fn signature(&self) -> &'a Signature {
+    pub(super) fn signature(&self) -> &'a Signature {
         self.unit.module.signature(self.function.signature())
-    }
-
-    pub fn variadic(&self) -> Variadic {
-        self.frame.variadic.expect("only a variadic function starts a list")
     }
 
     pub(super) fn survey_call(&mut self, inst: Inst) {
@@ -70,78 +41,8 @@ impl<'a> Selector<'a> {
             signature.results.iter().any(|result| matches!(result.passing, Passing::Struct(_)));
     }
 
-    /// Decides where the parameters are. This comes first, since those on the stack become constants.
-    pub(super) fn plan_params(&mut self) {
-        let signature = self.signature();
-        let mut assigner = Assigner::for_args(self.unit, signature.convention);
-        if result_in_memory(self.unit, signature).is_some() {
-            let (pointer, reg) = (self.temp(), assigner.reg(Class::Int).expect("it comes first"));
-            self.frame.arrivals.push(def_in(pointer, reg));
-            self.frame.result_pointer = Some(pointer);
-        }
-        for (&param, &value) in signature.params.iter().zip(self.function.params(self.function.entry())) {
-            let constant = match assigner.next(param) {
-                Passed::Reg(reg) => {
-                    let vreg = self.vreg(value);
-                    self.frame.arrivals.push(def_in(vreg, reg));
-                    self.frame.result_pointer = self
-                        .frame
-                        .result_pointer
-                        .or((param.passing == Passing::ResultPointer).then_some(vreg));
-                    continue;
-                }
-                Passed::Word(offset) if signature.convention == Convention::Cbx => {
-                    self.frame.buffered.push((value, offset));
-                    continue;
-                }
-                Passed::Word(offset) => Constant::Contents(Base::Incoming, offset as i32),
-                Passed::Copied(offset, _) => Constant::Address(Base::Incoming, offset as i32),
-                Passed::Pieces(pieces, layout) => {
-                    let slot = self.struct_slot(layout);
-                    pieces.iter().for_each(|&(piece, reg)| self.save_arrival(piece, reg, slot));
-                    Constant::Address(Base::Slot(slot), 0)
-                }
-            };
-            self.frame.is_addressable |= matches!(constant, Constant::Address(..));
-            let vreg = self.vreg(value);
-            self.out.make_constant(vreg, constant);
-        }
-        if signature.variadic_from.is_some() {
-            self.plan_save_area(&assigner);
-        }
-    }
-
-    fn plan_save_area(&mut self, assigner: &Assigner) {
-        let [ints, floats] = self.unit.target.c.args;
-        let size = 8 * ints.len() as u32 + 16 * floats.len() as u32;
-        let save_area = self.out.slots.push(SlotData { size, align: STACK_ALIGN });
-        for (class, regs, start, stride) in
-            [(Class::Int, ints, 0, 8), (Class::Float, floats, 8 * ints.len(), 16)]
-        {
-            for (index, &reg) in regs.iter().enumerate().skip(assigner.taken[class as usize]) {
-                self.save_arrival(
-                    Piece { class, width: Width::W64, offset: (start + stride * index) as u32 },
-                    reg,
-                    save_area,
-                );
-            }
-        }
-        self.frame.is_addressable = true;
-        self.frame.variadic = Some(Variadic { taken: assigner.taken, stack: assigner.memory, save_area });
-    }
-
-    fn save_arrival(&mut self, piece: Piece, reg: Reg, slot: SlotId) {
-        let vreg = self.out.new_vreg(piece.class, Width::W64);
-        self.frame.arrivals.push(def_in(vreg, reg));
-        self.frame.stores.push((
-            vreg,
-            piece.width,
-            MemoryOperand::fixed(Base::Slot(slot), piece.offset as i32),
-        ));
-    }
-
     /// A slot with room for whole pieces.
-    fn struct_slot(&mut self, layout: LayoutId) -> SlotId {
+    pub(super) fn struct_slot(&mut self, layout: LayoutId) -> SlotId {
         let layouts = &self.unit.module.layouts;
         let size = (layouts.size(layout) as u32).max(1).next_multiple_of(8);
         self.out.slots.push(SlotData { size, align: layouts.align(layout).clamp(8, STACK_ALIGN) })
@@ -161,19 +62,7 @@ impl<'a> Selector<'a> {
         MemoryOperand::based(aligned, 0)
     }
 
-    pub(super) fn emit_params(&mut self) {
-        let ops = &self.unit.target.ops;
-        let arrivals = std::mem::take(&mut self.frame.arrivals);
-        self.emit_fixed(ops.params, &arrivals, &[], None);
-        for (vreg, width, to) in std::mem::take(&mut self.frame.stores) {
-            emit!(self, ops.store, width, vreg, to);
-        }
-        for (value, offset) in std::mem::take(&mut self.frame.buffered) {
-            self.load_word(value, self.buffer(None).plus(offset));
-        }
-    }
-
-    fn load_word(&mut self, value: Value, from: MemoryOperand) {
+    pub(super) fn load_word(&mut self, value: Value, from: MemoryOperand) {
         if self.is_wanted(value) {
             emit!(
                 self,
@@ -186,14 +75,14 @@ impl<'a> Selector<'a> {
     }
 
     /// The context's buffer. A C function has the context in a register of its own choosing.
-    fn buffer(&self, context: Option<VReg>) -> MemoryOperand {
+    pub(super) fn buffer(&self, context: Option<VReg>) -> MemoryOperand {
         match context {
             Some(context) => MemoryOperand::based(context, context::BUFFER),
             None => MemoryOperand::fixed(Base::Reserved(self.unit.target.context), context::BUFFER),
         }
     }
 
-    fn emit_fixed(&mut self, op: MOp, defs: &[Operand], uses: &[Operand], callee: Option<Symbol>) {
+    pub(super) fn emit_fixed(&mut self, op: MOp, defs: &[Operand], uses: &[Operand], callee: Option<Symbol>) {
         let operands = self.out.operands.add(defs.iter().chain(uses).copied());
         let memory = callee.map(|symbol| Memory::at(Base::Symbol(symbol), 0));
         self.out.insts.push(MInst { op, width: Width::W64, cond: None, operands, memory, immediate: None });
@@ -488,7 +377,14 @@ impl<'a> Selector<'a> {
                 }
                 Passed::Copied(..) => {}
             }
-            emit!(self, ops.address, Width::W64, value, memory);
+            // A constant is made again after each call, so it stays right if a capture moves the frame.
+            let vreg = self.vreg(value);
+            match memory.memory {
+                Memory { base: base @ Base::Slot(_), offset, .. } => {
+                    self.out.make_constant(vreg, Constant::Address(base, offset))
+                }
+                _ => emit!(self, ops.address, Width::W64, vreg, memory),
+            }
         }
     }
 }
