@@ -15,13 +15,14 @@ fn read(path: &Path) -> Module {
     xlower::read(&source).unwrap_or_else(|errors| panic!("{}", xlower::render(&source, &errors, Color::Off)))
 }
 
-/// The files in `test/codegen` run their code, so each rule is also seen to work.
+/// These files run their code, so each rule is also seen to work.
 #[test]
 fn every_rule_fires_in_a_test() {
     let options = CompileOptions { find_unused_rules: true, ..CompileOptions::default() };
     let files = fs::read_dir(path("test/codegen")).unwrap().map(|entry| entry.unwrap().path());
     let unused = files
         .filter(|file| file.extension().is_some_and(|extension| extension == "lir"))
+        .chain(["test/asm/intrinsics.bir", "test/asm/raw.bir"].map(path))
         .map(|file| xlower::compile(read(&file), &options).unused_rules().clone())
         .reduce(|so_far, here| &so_far & &here);
     assert_eq!(unused, Some(BTreeSet::new()));
