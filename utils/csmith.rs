@@ -63,6 +63,8 @@ fn build_tools() -> Result<PathBuf> {
     let profile = if cfg!(debug_assertions) { "--profile=dev" } else { "--profile=release" };
     let flags = [
         "--bins",
+        // Otherwise the dependencies get other features than this program's, and are all built again.
+        "--example=csmith",
         "--message-format=json-render-diagnostics",
         "--manifest-path",
         env!("CARGO_MANIFEST_PATH"),
@@ -70,7 +72,8 @@ fn build_tools() -> Result<PathBuf> {
     let messages = run(command!(env!("CARGO"), "build", profile; flags))?;
     let directory = |message: &str| {
         let message: serde_json::Value = serde_json::from_str(message).ok()?;
-        Some(Path::new(message["executable"].as_str()?).parent()?.to_owned())
+        let program = Path::new(message["executable"].as_str()?);
+        program.parent().filter(|_| program.ends_with("xllc")).map(Path::to_owned)
     };
     messages.lines().find_map(directory).context("cargo built no program")
 }

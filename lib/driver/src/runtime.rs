@@ -91,10 +91,10 @@ fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BT
 
 #[cfg(test)]
 mod tests {
-    use xlower_ir::{Level, Literal, Signature, TrapCause};
-    use xlower_runtime::context;
+    use xlower_ir::{Field, Layout, LayoutId, Level, Literal, Module, Signature, TrapCause};
+    use xlower_runtime::{context, continuation, handler, record};
 
-    fn runtime() -> xlower_ir::Module {
+    fn runtime() -> Module {
         xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).unwrap()
     }
 
@@ -103,16 +103,44 @@ mod tests {
         assert_eq!(crate::verify(&runtime()), []);
     }
 
+    fn layout(module: &Module, name: &str) -> LayoutId {
+        module.layouts.structs().find(|(_, declared)| declared.name == name).unwrap().0
+    }
+
+    fn field<'m>(module: &'m Module, owner: &str, name: &str) -> &'m Field {
+        let Layout::Struct(declared) = module.layouts.get(layout(module, owner)) else { panic!() };
+        declared.fields.iter().find(|field| field.name == name).unwrap()
+    }
+
     #[test]
-    fn generated_code_agrees_with_the_context() {
+    fn generated_code_agrees_with_the_structs() {
         let module = runtime();
-        let (_, declared) =
-            module.layouts.structs().find(|(_, declared)| declared.name == "context").unwrap();
-        let field = |name: &str| declared.fields.iter().find(|field| field.name == name).unwrap();
-        for &(name, offset) in context::FIELDS {
-            assert_eq!(field(&name.to_lowercase()).offset, offset as u64, "{name}");
+        let known = [
+            ("context", context::FIELDS),
+            ("record", record::FIELDS),
+            ("handler", handler::FIELDS),
+            ("continuation", continuation::FIELDS),
+        ];
+        for (owner, fields) in known {
+            for &(name, offset) in fields {
+                assert_eq!(
+                    field(&module, owner, &name.to_lowercase()).offset,
+                    offset as u64,
+                    "{owner}.{name}"
+                );
+            }
         }
-        assert_eq!(module.layouts.size(field("buffer").layout), 8 * Signature::MAX_CBX_VALUES as u64);
+        let size = |layout| module.layouts.size(layout);
+        assert_eq!(size(field(&module, "context", "buffer").layout), 8 * Signature::MAX_CBX_VALUES as u64);
+        assert_eq!(size(layout(&module, "handler")), 8 * handler::WORDS as u64);
+    }
+
+    #[test]
+    fn the_young_span_holds_the_nursery_and_nothing_foreign() {
+        let module = runtime();
+        let end_of_span = field(&module, "mapping", "context").offset + context::YOUNG_SPAN;
+        assert!(field(&module, "mapping", "slack").offset < end_of_span);
+        assert!(module.layouts.size(layout(&module, "mapping")) >= end_of_span);
     }
 
     #[test]

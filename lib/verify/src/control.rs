@@ -14,6 +14,9 @@ pub fn prompt_fits(cx: &Context, inst: Inst, prompt: PromptId) -> Check {
     else {
         fail!(loc, "this `push_prompt` lacks its environment")
     };
+    let most = Signature::MAX_CONTROL_VALUES;
+    let fits = environment.len() + arguments.len() <= most;
+    require!(fits, loc, "a prompt's `with` values and its body's arguments are at most {most} together");
     let body = cbx_signature(cx, prompt.body, loc)?;
     cx.expect_types(loc, arguments, types(&body.params), "argument", || symbol_name(cx.module, prompt.body))?;
     require!(!prompt.handlers.is_empty(), loc, "a prompt needs a handler");
