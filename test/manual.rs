@@ -38,12 +38,12 @@ fn examples_verify_and_reprint() {
 #[test]
 fn every_operation_has_a_round_trip_test() {
     let mut missing = Opcode::ALL.to_vec();
-    for test in ["test/syntax/operations.lir", "test/syntax/operations.bir"] {
-        for function in read(&Source::new(test, fs::read_to_string(path(test)).unwrap())).functions() {
-            for inst in function.blocks().flat_map(|block| function.insts(block)) {
-                missing.retain(|&opcode| opcode != function.data(inst).opcode);
-            }
-        }
+    for test in ["test/syntax/operations.lir", "test/syntax/operations.bir", "test/syntax/operations.cir"] {
+        read(&Source::new(test, fs::read_to_string(path(test)).unwrap())).edit_functions(|function, _| {
+            function
+                .all_insts()
+                .for_each(|inst| missing.retain(|&opcode| opcode != function.data(inst).opcode));
+        });
     }
     assert_eq!(missing, []);
 }
@@ -60,8 +60,11 @@ fn the_table_of_passes_is_current() {
 
 #[test]
 fn the_table_of_operations_is_current() {
-    let shared: Vec<Opcode> =
-        Opcode::ALL.iter().copied().filter(|opcode| opcode.info().only.is_none()).collect();
+    let shared: Vec<Opcode> = Opcode::ALL
+        .iter()
+        .copied()
+        .filter(|opcode| opcode.is_legal_at(Level::Bir) && opcode.is_legal_at(Level::Lir))
+        .collect();
     let mut table = "| operations | T | operands | results | promises |\n|---|---|---|---|---|\n".to_owned();
     for alike in shared.chunk_by(|&first, &second| columns(first) == columns(second)) {
         let names: Vec<String> = alike.iter().map(|opcode| format!("`{opcode}`")).collect();
@@ -107,6 +110,7 @@ fn columns(opcode: Opcode) -> [String; 4] {
         Shape::Layout => (Some("a layout"), None),
         Shape::Prompt => (Some("a body, handlers"), None),
         Shape::Control => (Some("a tag, what it sends"), None),
+        other => unreachable!("only CIR has the shape {other:?}"),
     };
     let operands: Vec<&str> = before.into_iter().chain(info.args.iter().map(slot)).chain(after).collect();
     let results: Vec<&str> =

@@ -33,7 +33,7 @@ fn every_rule_fires_in_a_test() {
 fn every_operation_is_selected() {
     let mut module = read(&path("test/syntax/operations.lir"));
     let mut missing: BTreeSet<Opcode> =
-        Opcode::ALL.iter().copied().filter(|opcode| opcode.info().only != Some(Level::Bir)).collect();
+        Opcode::ALL.iter().copied().filter(|opcode| opcode.is_legal_at(Level::Lir)).collect();
     module.edit_functions(|function, _| {
         for opcode in use_every_result(function) {
             missing.remove(&opcode);

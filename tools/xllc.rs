@@ -15,16 +15,17 @@ A long option takes one dash or two.
 
 Examples:
   xllc in.lir -o out.o && cc out.o     compile and link
+  xllc in.cir -remarks -o out.o        also say what goes on the heap, and why
   xllc in.ll -O0 -o out.o              compile LLVM's IR, as fast as possible
   xllc in.bir -filetype=asm -o -       show the assembly
   xllc in.lir -print-after=allocate -o /dev/null
                                        watch the register allocator";
 
-/// Compiles BIR, LIR or LLVM's IR to a position-independent ELF object.
+/// Compiles CIR, BIR, LIR or LLVM's IR to a position-independent ELF object.
 #[derive(Parser)]
 #[command(name = "xllc", version, after_help = EXAMPLES, args_override_self = true)]
 struct Options {
-    /// The input: a .bir, .lir or .ll file, or - for standard input
+    /// The input: a .cir, .bir, .lir or .ll file, or - for standard input
     #[arg(value_name = "FILE")]
     input: PathBuf,
     /// The output, or - for standard output
@@ -33,6 +34,8 @@ struct Options {
     /// 0 compiles fastest, 1 is the full code generator, and 2 runs the optimizer first
     #[arg(short = 'O', value_name = "LEVEL", default_value = "1", value_parser = common::opt_level_parser())]
     opt_level: OptLevel,
+    #[command(flatten)]
+    cir: common::CirOptions,
     /// Use at most this many threads; the output is the same [default: one for each processor]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -65,10 +68,11 @@ fn main() -> ExitCode {
 fn run(options: Options) -> Outcome {
     let source = common::read_input(&options.input)?;
     let module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
-    drop(source);
+    let source = options.cir.remarks.then_some(source);
     let compile_options = CompileOptions {
         target: options.target,
         opt_level: options.opt_level,
+        nesting: options.cir.nested,
         threads: options
             .threads
             .or_else(|| std::thread::available_parallelism().ok())
@@ -79,6 +83,7 @@ fn run(options: Options) -> Outcome {
     };
     // The process is about to end, which frees memory faster than dropping it does.
     let compiled = ManuallyDrop::new(xlower::compile(module, &compile_options));
+    source.inspect(|source| options.cir.show_remarks(source, compiled.remarks()));
     common::write_stderr(compiled.listing());
     common::write_output(&options.output, |out| match options.filetype {
         FileType::Obj => compiled.write_object(out),

@@ -22,14 +22,15 @@ A long option takes one dash or two.
 Examples:
   xopt in.lir                       check a file, and print it in the standard form
   xopt in.ll -o out.lir             translate LLVM's IR
+  xopt -to=bir in.cir               turn CIR into BIR
   xopt -pass=lower-calls in.bir     turn BIR into LIR
   xopt -O2 -print-after-all in.bir  watch the optimizer";
 
-/// Reads BIR, LIR or LLVM's IR, verifies it, runs passes and prints the result.
+/// Reads CIR, BIR, LIR or LLVM's IR, verifies it, runs passes and prints the result.
 #[derive(Parser)]
 #[command(name = "xopt", version, after_help = EXAMPLES, args_override_self = true)]
 struct Options {
-    /// The input: a .bir, .lir or .ll file, or - for standard input
+    /// The input: a .cir, .bir, .lir or .ll file, or - for standard input
     #[arg(value_name = "FILE", required_unless_present = "list_passes")]
     input: Option<PathBuf>,
     /// Write here instead of to standard output
@@ -44,6 +45,8 @@ struct Options {
     /// Then lower the module to this level
     #[arg(long, value_name = "LEVEL", value_parser = common::keyword_parser(Level::ALL, Level::name))]
     to: Option<Level>,
+    #[command(flatten)]
+    cir: common::CirOptions,
     /// Describe the passes, and exit
     #[arg(long)]
     list_passes: bool,
@@ -115,19 +118,21 @@ fn run(options: &Options) -> Outcome {
 
 fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Module, Vec<Diagnostic>> {
     let mut module = times.measure("read", || xlower::read(source))?;
-    let mut pipeline = Pipeline::default().then(options.passes.iter().copied());
-    pipeline = pipeline.optimize(options.opt_level.unwrap_or(OptLevel::O0));
-    if options.to == Some(Level::Lir) {
-        pipeline = pipeline.lower_to_lir();
-    }
+    let mut pipeline = Pipeline::new(options.cir.nested).then(options.passes.iter().copied());
+    let level = options.to.unwrap_or(Level::Cir);
+    pipeline = pipeline
+        .lower_to(level.min(Level::Bir))
+        .optimize(options.opt_level.unwrap_or(OptLevel::O0))
+        .lower_to(level);
     pipeline.verify_each = options.verify_each;
-    pipeline.run(&mut module, |run| {
+    let remarks = pipeline.run(&mut module, |run| {
         times.0.push((run.pass.name, run.elapsed));
         write_stderr(&run.report);
         if options.print_after_all {
             write_stderr(&format!("; after {}\n{}", run.pass.name, xlower::print(run.module)));
         }
     });
+    options.cir.show_remarks(source, &remarks);
     match options.to {
         Some(level) if level != module.level => {
             let message =

@@ -11,8 +11,8 @@ use std::ffi::{CString, OsString};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use xlower::ir::Module;
-use xlower::{Pass, Pipeline, Source};
+use xlower::ir::{Level, Module};
+use xlower::{Nesting, OptLevel, Pass, Pipeline, Source};
 use xlower_interp::Stop;
 
 const EXAMPLES: &str = "\
@@ -22,17 +22,26 @@ Examples:
   xrun -interp in.bir 10                 run main, with one argument
   xrun -interp -load=./libmine.so in.ll  call C functions of your own";
 
-/// Runs the main function of BIR, LIR or LLVM's IR.
+/// Runs the main function of CIR, BIR, LIR or LLVM's IR.
 #[derive(Parser)]
 #[command(name = "xrun", version, after_help = EXAMPLES, args_override_self = true)]
 struct Options {
     /// Use the reference interpreter
     #[arg(long)]
     interp: bool,
+    /// 2 runs the optimizer first
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "1", value_parser = common::opt_level_parser())]
+    opt_level: OptLevel,
+    /// Lower CIR to BIR in this way first, instead of running it as it is written
+    #[arg(long, value_name = "HOW", value_parser = common::keyword_parser(Nesting::ALL, Nesting::name))]
+    nested: Option<Nesting>,
+    /// Lower CIR, and say on standard error why a variable or nested function goes on the heap
+    #[arg(long)]
+    remarks: bool,
     /// Also look for extern symbols in this shared library
     #[arg(long = "load", value_name = "LIB")]
     libraries: Vec<OsString>,
-    /// The input (a .bir, .lir or .ll file, or - for standard input), then the arguments of its main
+    /// The input (a .cir, .bir, .lir or .ll file, or - for standard input), then the arguments of its main
     #[arg(value_name = "FILE [ARGS]", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
@@ -52,8 +61,13 @@ fn main() -> ExitCode {
 fn run(options: Options) -> Outcome {
     let source = common::read_input(&PathBuf::from(&options.command[0]))?;
     let mut module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
+    let cir =
+        common::CirOptions { nested: options.nested.unwrap_or(Nesting::Auto), remarks: options.remarks };
+    let level = if options.nested.is_some() || options.remarks { Level::Bir } else { Level::Cir };
     // Assembly has no other meaning here than that of the operations it translates to.
-    Pipeline::default().then(Pass::named("lower-asm")).run(&mut module, |_| {});
+    let pipeline =
+        Pipeline::new(cir.nested).lower_to(level).optimize(options.opt_level).then(Pass::named("lower-asm"));
+    cir.show_remarks(&source, &pipeline.run(&mut module, |_| {}));
     let module: &Module = Box::leak(Box::new(module));
     let mebibytes = std::env::var("XLOWER_HEAP_LIMIT").ok().and_then(|text| text.parse::<NonZeroU32>().ok());
     let options = xlower_interp::Options {

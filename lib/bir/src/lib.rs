@@ -8,7 +8,7 @@ mod lower_entries;
 mod lower_frames;
 mod print_frames;
 mod records;
-mod rewrite;
+pub mod rewrite;
 mod verify;
 
 pub use lower_asm::lower_asm;

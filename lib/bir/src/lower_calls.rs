@@ -10,7 +10,7 @@
 
 use crate::lower_asm::mark_raw;
 use crate::lower_entries::lower_entries;
-use xlower_ir::{Builder, Convention, Function, InstData, Level, Module, Opcode};
+use xlower_ir::{Builder, Convention, Function, InstData, Level, Module, Opcode, Promises};
 
 /// First runs the other lowerings, which change nothing if they have run before.
 pub fn lower_calls(module: &mut Module) {
@@ -45,6 +45,7 @@ fn lower(function: &mut Function, convention: Convention) {
             _ => continue,
         };
         Builder::before(function, terminator).inst(InstData::untyped(frame_operation), &[]);
-        function.set_data(terminator, InstData { opcode: transfer, ..data });
+        let promises = data.promises - Promises::CONTROL;
+        function.set_data(terminator, InstData { opcode: transfer, promises, ..data });
     }
 }

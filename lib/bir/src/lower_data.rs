@@ -29,6 +29,19 @@ fn lower(site: &mut Site, inst: Inst) -> Option<Values> {
         (MakeTagged, Attr::Variant(tag)) => make_tagged(site, tag, &site.args(inst)),
         (BumpAlloc, Attr::Layout(layout)) => bump_alloc(site, layout),
         (AllocArray, _) => alloc_array(site, inst, data.ty, arg(site, 0)),
+        (AllocPinned, _) => {
+            let [bytes, header, _] = array_shape_or_trap(site, inst, data.ty, arg(site, 0));
+            let bits = site.call_helper(Helper::AllocatePinned, &[bytes, header])[0];
+            site.cast(bits, Type::Ref)
+        }
+        (Lend, _) => {
+            let array = site.cast(arg(site, 0), Type::Ptr);
+            site.call_plain_helper(Helper::Lend, &[array])[0]
+        }
+        (TakeBack, _) => {
+            let args = [site.cast(arg(site, 0), Type::Ptr), arg(site, 1)];
+            return Some(site.call_plain_helper(Helper::TakeBack, &args));
+        }
         (GetField, _) => {
             let (object, index) = (arg(site, 0), arg(site, 1));
             let offset =
@@ -161,16 +174,23 @@ impl Site<'_> {
     }
 }
 
-fn alloc_array(site: &mut Site, inst: Inst, element: Type, length: Value) -> Value {
-    let done = site.split_before(inst);
+/// An array's size with its header and padding, its header, and the size of its elements.
+fn array_shape_or_trap(site: &mut Site, inst: Inst, element: Type, length: Value) -> [Value; 3] {
+    let checked = site.split_before(inst);
     let is_too_long = site.build.icmp_with(IntCond::Ugt, length, object::MOST_ARRAY_LENGTH);
     site.trap_if(is_too_long, TrapCause::OutOfMemory);
+    site.build.jump(checked, &[]);
+    site.build.move_before(inst);
     let exact = site.build.binary_with(Shl, length, element.bytes().ilog2().into());
     let padded = site.build.binary_with(Add, exact, 15);
     let bytes = site.build.binary_with(And, padded, !7);
     let high = site.build.binary_with(Shl, length, 32);
-    let header = site.build.binary_with(Or, high, object::array_header(element, 0));
+    [bytes, site.build.binary_with(Or, high, object::array_header(element, 0)), exact]
+}
 
+fn alloc_array(site: &mut Site, inst: Inst, element: Type, length: Value) -> Value {
+    let [bytes, header, exact] = array_shape_or_trap(site, inst, element, length);
+    let done = site.split_before(inst);
     let is_large = site.build.icmp_with(IntCond::Ugt, bytes, limits::SMALL_OBJECT_BYTES);
     let large = site.branch_off(is_large, Likelihood::Unlikely);
     let pointer = site.primitive(HeapPointer, &[]);

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use xlower_ir::Opcode::*;
 use xlower_ir::{
     Address, Attr, Block, Builder, Convention, Function, FunctionFlags, Inst, InstData, LayoutId, Layouts,
-    Likelihood, Linkage, Loc, Module, Promises, Replacements, Signature, StructKind, Symbol, SymbolKind,
-    TrapCause, Type, Value,
+    Likelihood, Loc, Module, Promises, Replacements, Signature, StructKind, Symbol, SymbolKind, TrapCause,
+    Type, Value,
 };
 use xlower_runtime::Helper;
 
@@ -56,13 +56,7 @@ pub fn declare_function(
     loc: Loc,
 ) -> Symbol {
     let signature = module.intern_signature(&Signature::new(Convention::Cbx, params, results));
-    declare_local(module, stem, SymbolKind::Function { signature, flags: FunctionFlags::empty() }, loc)
-}
-
-pub fn declare_local(module: &mut Module, stem: &str, kind: SymbolKind, loc: Loc) -> Symbol {
-    let symbol = module.declare(&module.unused_name(stem), kind, loc);
-    module.symbol_mut(symbol).linkage = Linkage::Local;
-    symbol
+    module.declare_local(stem, SymbolKind::Function { signature, flags: FunctionFlags::empty() }, loc)
 }
 
 /// Has `fill` build the body of a declared function, given its parameters.
@@ -76,7 +70,7 @@ pub fn define_function(module: &mut Module, symbol: Symbol, fill: impl FnOnce(&m
         .signature(signature)
         .params
         .iter()
-        .map(|param| function.append_param(entry, param.ty))
+        .map(|param| function.append_param(entry, param.value_type()))
         .collect();
     fill(&mut Site { build: Builder::at_end(&mut function, entry, loc), module }, &params);
     module.define_function(function);

@@ -1,6 +1,6 @@
 //! What BIR adds to the shared checks.
 
-use xlower_ir::{Diagnostic, Inst, Module, Opcode};
+use xlower_ir::{Diagnostic, Inst, Level, Module, Opcode};
 use xlower_verify::{Check, Context, LevelRules, require};
 
 /// Everything that is wrong with a BIR module.
@@ -15,6 +15,7 @@ fn replacement(opcode: Opcode) -> &'static str {
         Opcode::InlineAsm => "`asm`",
         Opcode::ReturnDispatch => "`return`",
         Opcode::PopFrame => "`return` or `tail_call`",
+        _ if opcode.is_legal_at(Level::Cir) => "what `xopt -to=bir` makes of it",
         _ => "`call @f(...) -> ^resume` or `tail_call @f(...)`",
     }
 }

@@ -1,11 +1,11 @@
 //! From a verified module to an object file or assembly.
 
-use crate::{OptLevel, runtime};
+use crate::{Nesting, OptLevel, Pipeline, runtime};
 use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
 use xlower_codegen::{Output, Stage};
-use xlower_ir::Module;
+use xlower_ir::{Diagnostic, Level, Module};
 use xlower_object::{Image, Platform};
 
 xlower_ir::keyword_enum! {
@@ -27,6 +27,7 @@ impl Target {
 pub struct CompileOptions {
     pub target: Target,
     pub opt_level: OptLevel,
+    pub nesting: Nesting,
     /// The most threads to use. The output does not depend on it.
     pub threads: NonZeroUsize,
     /// Prove each register allocation right, and panic if one is not.
@@ -42,6 +43,7 @@ impl Default for CompileOptions {
         CompileOptions {
             target: Target::X86_64,
             opt_level: OptLevel::O1,
+            nesting: Nesting::Auto,
             threads: NonZeroUsize::MIN,
             check_allocation: false,
             print_after: Vec::new(),
@@ -55,12 +57,15 @@ pub struct Compiled {
     target: Target,
     module: Module,
     output: Output,
+    remarks: Vec<Diagnostic>,
     runtime: Option<runtime::Part>,
 }
 
 /// Lowers and compiles a verified module of any level.
 pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
-    crate::lower(&mut module, options.opt_level);
+    let pipeline =
+        Pipeline::new(options.nesting).lower_to(Level::Bir).optimize(options.opt_level).lower_to(Level::Lir);
+    let remarks = pipeline.run(&mut module, |_| {});
     let codegen = xlower_codegen::Options {
         target: options.target.tables().0,
         optimize: options.opt_level > OptLevel::O0,
@@ -72,7 +77,7 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
     };
     let output = xlower_codegen::compile(&mut module, codegen);
     let runtime = runtime::Part::needed_by(&mut module, &output.functions, codegen);
-    Compiled { target: options.target, module, output, runtime }
+    Compiled { target: options.target, module, output, remarks, runtime }
 }
 
 impl Compiled {
@@ -84,6 +89,11 @@ impl Compiled {
     /// Writes the same as text for the GNU assembler.
     pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
         xlower_object::write_assembly(&self.image()?, self.target.tables().1, out)
+    }
+
+    /// Why variables and nested functions of CIR have gone on the heap.
+    pub fn remarks(&self) -> &[Diagnostic] {
+        &self.remarks
     }
 
     pub fn listing(&self) -> &str {

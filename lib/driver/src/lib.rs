@@ -10,10 +10,10 @@ mod runtime;
 mod source;
 
 pub use compile::{CompileOptions, Compiled, Target, compile};
-pub use passes::{PASSES, Pass};
-pub use pipeline::{OptLevel, PassRun, Pipeline, lower};
+pub use passes::{Nesting, PASSES, Pass};
+pub use pipeline::{OptLevel, PassRun, Pipeline};
 pub use read::{read, verify};
-pub use render::{Color, render};
+pub use render::{Color, render, render_remarks};
 pub use source::Source;
 pub use xlower_codegen::Stage;
 pub use xlower_syntax::{print, write};

@@ -1,9 +1,9 @@
 //! The one loop that runs passes.
 
-use crate::passes::{BIR_TO_LIR, Body, OPTIMIZER};
-use crate::{Pass, verify};
+use crate::passes::{Body, FIRST_ON_CIR, OPTIMIZER};
+use crate::{Nesting, Pass, verify};
 use std::time::{Duration, Instant};
-use xlower_ir::Module;
+use xlower_ir::{Diagnostic, Level, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OptLevel {
@@ -15,17 +15,19 @@ pub enum OptLevel {
     O2,
 }
 
-/// Brings a verified module of any level to LIR.
-pub fn lower(module: &mut Module, opt_level: OptLevel) {
-    Pipeline::default().optimize(opt_level).lower_to_lir().run(module, |_| {});
-}
-
 /// Passes to run in order.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Pipeline {
-    passes: Vec<&'static Pass>,
+    steps: Vec<Step>,
+    nesting: Nesting,
     /// Whether to verify after each pass, and panic with its name if it broke the module.
     pub verify_each: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Run(&'static Pass),
+    Lower(Level),
 }
 
 /// A pass that has just run.
@@ -37,42 +39,97 @@ pub struct PassRun<'m> {
     pub report: String,
 }
 
+impl Default for Pipeline {
+    fn default() -> Pipeline {
+        Pipeline::new(Nesting::Auto)
+    }
+}
+
 impl Pipeline {
+    pub fn new(nesting: Nesting) -> Pipeline {
+        Pipeline { steps: Vec::new(), nesting, verify_each: false }
+    }
+
     pub fn then(mut self, passes: impl IntoIterator<Item = &'static Pass>) -> Pipeline {
-        self.passes.extend(passes);
+        self.steps.extend(passes.into_iter().map(Step::Run));
         self
     }
 
     pub fn optimize(self, opt_level: OptLevel) -> Pipeline {
-        self.then_named(if opt_level == OptLevel::O2 { OPTIMIZER } else { &[] })
+        self.then(OPTIMIZER.iter().filter(|_| opt_level == OptLevel::O2).map(|name| standard(name)))
     }
 
-    /// These passes leave LIR as it is.
-    pub fn lower_to_lir(self) -> Pipeline {
-        self.then_named(BIR_TO_LIR)
+    /// A module that is at this level already, or below it, stays as it is.
+    pub fn lower_to(mut self, level: Level) -> Pipeline {
+        self.steps.push(Step::Lower(level));
+        self
     }
 
-    fn then_named(self, names: &[&str]) -> Pipeline {
-        self.then(names.iter().map(|name| Pass::named(name).expect("a standard pipeline names known passes")))
+    /// The module must be verified. `after_each` sees the result of every pass. Gives the passes' remarks.
+    pub fn run(&self, module: &mut Module, after_each: impl FnMut(PassRun)) -> Vec<Diagnostic> {
+        let mut run = Run { pipeline: self, module, after_each, done: Vec::new(), remarks: Vec::new() };
+        self.steps.iter().for_each(|&step| run.step(step));
+        // Two passes may give up on one variable. The first has seen it as it was written.
+        run.remarks.sort_by_key(|remark| remark.loc);
+        run.remarks.dedup_by(|later, first| {
+            later.loc == first.loc && later.message.split(':').next() == first.message.split(':').next()
+        });
+        run.remarks
     }
+}
 
-    /// The module must be verified. `after_each` sees the result of every pass.
-    pub fn run(&self, module: &mut Module, mut after_each: impl FnMut(PassRun)) {
-        for &pass in &self.passes {
-            let (start, mut report) = (Instant::now(), String::new());
-            match pass.body {
-                Body::EachFunction(run) => module.edit_functions(|function, _| run(function)),
-                Body::Module(run) => run(module),
-                Body::Report(run) => report = run(module),
+fn standard(name: &str) -> &'static Pass {
+    Pass::named(name).expect("a standard pipeline names known passes")
+}
+
+struct Run<'a, F> {
+    pipeline: &'a Pipeline,
+    module: &'a mut Module,
+    after_each: F,
+    done: Vec<&'static str>,
+    remarks: Vec<Diagnostic>,
+}
+
+impl<F: FnMut(PassRun)> Run<'_, F> {
+    fn step(&mut self, step: Step) {
+        match step {
+            Step::Lower(level) => {
+                while self.module.level < level {
+                    let passes = self.pipeline.nesting.lowering(self.module.level);
+                    passes.into_iter().for_each(|name| self.step(Step::Run(standard(name))));
+                }
             }
-            let elapsed = start.elapsed();
-            if self.verify_each
-                && let Some(error) = verify(module).first()
-            {
-                panic!("the pass `{}` left invalid IR: {}", pass.name, error.message);
+            Step::Run(pass) if self.module.level > *pass.levels.end() => {}
+            Step::Run(pass) => {
+                self.step(Step::Lower(*pass.levels.start()));
+                let first =
+                    (self.module.level == Level::Cir && pass.name != FIRST_ON_CIR).then_some(&FIRST_ON_CIR);
+                for &needed in first.into_iter().chain(pass.needs) {
+                    if !self.done.contains(&needed) {
+                        self.pass(standard(needed));
+                    }
+                }
+                self.pass(pass);
             }
-            after_each(PassRun { pass, elapsed, module, report });
         }
+    }
+
+    fn pass(&mut self, pass: &'static Pass) {
+        let (module, start, mut report) = (&mut *self.module, Instant::now(), String::new());
+        match pass.body {
+            Body::EachFunction(run) => module.edit_functions(|function, _| run(function)),
+            Body::Module(run) => run(module),
+            Body::Remarking(run) => run(module, &mut self.remarks),
+            Body::Report(run) => report = run(module),
+        }
+        let elapsed = start.elapsed();
+        if self.pipeline.verify_each
+            && let Some(error) = verify(module).first()
+        {
+            panic!("the pass `{}` left invalid IR: {}", pass.name, error.message);
+        }
+        self.done.push(pass.name);
+        (self.after_each)(PassRun { pass, elapsed, module, report });
     }
 }
 
@@ -87,9 +144,11 @@ mod tests {
         static BROKEN: Pass = Pass {
             name: "drop-terminator",
             summary: "",
+            levels: Level::Bir..=Level::Lir,
+            needs: &[],
             body: Body::EachFunction(|function| function.erase_inst(function.terminator(function.entry()))),
         };
         let mut module = read(&Source::new("in.bir", "fun @f() {\n^entry:\n  return\n}")).unwrap();
-        Pipeline { passes: vec![&BROKEN], verify_each: true }.run(&mut module, |_| {});
+        Pipeline { verify_each: true, ..Pipeline::default().then([&BROKEN]) }.run(&mut module, |_| {});
     }
 }

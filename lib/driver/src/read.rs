@@ -14,6 +14,7 @@ pub fn read(source: &Source) -> Result<Module, Vec<Diagnostic>> {
 /// Everything that is wrong with the module, by the rules of its level.
 pub fn verify(module: &Module) -> Vec<Diagnostic> {
     match module.level {
+        Level::Cir => xlower_cir::verify(module),
         Level::Bir => xlower_bir::verify(module),
         Level::Lir => xlower_lir::verify(module),
     }
@@ -40,10 +41,9 @@ fn parse(source: &Source) -> Result<Module, Diagnostic> {
     match extension {
         Some("ll") => xlower_llvm::import(text),
         _ if starts_like_llvm(start) => xlower_llvm::import(text),
-        Some("cir") => Err(Diagnostic::new(loc, "CIR is not supported yet")),
         _ => Err(Diagnostic::new(
             loc,
-            "cannot tell what this input is: start it with `level bir` or `level lir`",
+            "cannot tell what this input is: start it with `level cir`, `level bir` or `level lir`",
         )),
     }
 }

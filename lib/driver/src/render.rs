@@ -1,4 +1,4 @@
-//! Shows errors with their source lines.
+//! Shows errors and remarks with their source lines.
 
 use crate::Source;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -18,11 +18,19 @@ const MAX_SHOWN: usize = 20;
 const MAX_MESSAGE: usize = 400;
 const MAX_UNDERLINE: usize = 60;
 
-pub fn render(source: &Source, diagnostics: &[Diagnostic], color: Color) -> String {
+pub fn render(source: &Source, errors: &[Diagnostic], color: Color) -> String {
+    render_as(Level::ERROR, MAX_SHOWN, source, errors, color)
+}
+
+pub fn render_remarks(source: &Source, remarks: &[Diagnostic], color: Color) -> String {
+    render_as(Level::INFO.with_name("remark"), usize::MAX, source, remarks, color)
+}
+
+fn render_as(level: Level, most: usize, source: &Source, diagnostics: &[Diagnostic], color: Color) -> String {
     let renderer = if color == Color::On { Renderer::styled() } else { Renderer::plain() };
     let mut out = String::new();
-    for diagnostic in diagnostics.iter().take(MAX_SHOWN) {
-        let error = Level::ERROR.primary_title(shortened(&diagnostic.message));
+    for diagnostic in diagnostics.iter().take(most) {
+        let error = level.clone().primary_title(shortened(&diagnostic.message));
         let mut report = vec![excerpt(Group::with_title(error), source, diagnostic.loc)];
         for (loc, note) in &diagnostic.notes {
             report.push(excerpt(Group::with_title(Level::NOTE.primary_title(shortened(note))), source, *loc));
@@ -30,7 +38,7 @@ pub fn render(source: &Source, diagnostics: &[Diagnostic], color: Color) -> Stri
         out += &renderer.render(&report);
         out += "\n";
     }
-    if diagnostics.len() > MAX_SHOWN {
+    if diagnostics.len() > most {
         out += &format!("and {}\n", counted(diagnostics.len() - MAX_SHOWN, "more error"));
     }
     out

@@ -22,14 +22,34 @@ impl Machine {
 
     pub fn call_cbx(&mut self, callee: Attr, args: &[u64]) -> Result {
         let (callee, args) = self.cbx_callee(callee, args)?;
-        self.pop_if_tail_call();
+        self.leave_if_tail_call()?;
         self.enter(callee, args)
     }
 
-    pub fn pop_if_tail_call(&mut self) {
-        if self.stack.top().edges().is_empty() {
-            self.stack.pop(&mut self.memory);
+    pub fn leave_if_tail_call(&mut self) -> Result {
+        if self.stack.top().edges().is_empty() { self.leave_function() } else { Ok(()) }
+    }
+
+    /// For a Cbx function that gives its results, or has another give them.
+    fn leave_function(&mut self) -> Result {
+        if self.stack.top().code.runs_in_place {
+            return self.abort_from_handler();
         }
+        self.stack.pop(&mut self.memory);
+        Ok(())
+    }
+
+    /// Hands the results of a function that has been left to the call that waits for them.
+    pub fn deliver(&mut self, types: &[Param], results: &[u64]) -> Result {
+        // The function may have been the body or the in-place handler of any number of prompts.
+        let depth = self.stack.frames().len();
+        while let Some(marker) = self.stack.markers.last()
+            && marker.depth == depth
+            && matches!(marker.kind, MarkerKind::Prompt { .. } | MarkerKind::Handler { .. })
+        {
+            self.stack.unmark(&mut self.memory);
+        }
+        self.resume(types, results)
     }
 
     /// The function that a Cbx call reaches, and the arguments for it.
@@ -38,7 +58,12 @@ impl Machine {
             return Ok((callee, args));
         }
         match self.symbols.functions.get(&args[0]) {
-            Some(&found) if Some(self.signature_of(found)) == self.module.callee_signature(callee) => {
+            Some(&found)
+                if self
+                    .module
+                    .callee_signature(callee)
+                    .is_some_and(|call| self.signature_of(found).erases_like(call)) =>
+            {
                 Ok((found, &args[1..]))
             }
             Some(&found) => self.wrong_signature(found),
@@ -69,16 +94,8 @@ impl Machine {
     pub fn return_values(&mut self, mut results: Words) -> Result<Option<Words>> {
         let signature = self.module.signature(self.stack.top().code.function.signature());
         if signature.convention == Convention::Cbx {
-            self.stack.pop(&mut self.memory);
-            // The function may have been the body or the in-place handler of any number of prompts.
-            let depth = self.stack.frames().len();
-            while let Some(marker) = self.stack.markers.last()
-                && marker.depth == depth
-                && matches!(marker.kind, MarkerKind::Prompt { .. } | MarkerKind::Handler { .. })
-            {
-                self.stack.unmark(&mut self.memory);
-            }
-            return self.resume(&signature.results, &results).map(|()| None);
+            self.leave_function()?;
+            return self.deliver(&signature.results, &results).map(|()| None);
         }
         let CActivation { is_callback, result, .. } = *self.stack.c_activation();
         let returned_struct =

@@ -2,9 +2,9 @@
 
 use crate::machine::Machine;
 use crate::memory::{Region, Role};
-use crate::stack::{Frame, Marker, MarkerKind};
+use crate::stack::{Frame, Marker, MarkerKind, Prompted};
 use crate::{Fault, Result, Words, undefined};
-use xlower_ir::{Attr, Handler, HandlerKind, PromptId, SigId, Symbol, TrapCause};
+use xlower_ir::{Attr, HandlerKind, PromptId, Signature, Symbol, TrapCause};
 
 #[derive(Clone, Default)]
 pub struct Continuation {
@@ -22,54 +22,85 @@ impl Continuation {
     }
 }
 
+/// A handler: one of BIR with its environment, or one of CIR.
+enum Found {
+    Function(Symbol, Words),
+    Closure(u64),
+}
+
 impl Machine {
     pub fn push_prompt(&mut self, prompt: PromptId, args: &[u64]) -> Result {
         let prompt = &self.module.prompts[prompt];
         let (environment, arguments) = args[1..].split_at(prompt.environment);
-        self.stack.mark(MarkerKind::Prompt { prompt, key: args[0], environment: environment.into() });
+        let handlers = Prompted::Functions(prompt, environment.into());
+        self.stack.mark(MarkerKind::Prompt { key: args[0], multi: prompt.multi, handlers });
         self.enter(prompt.body, arguments)
     }
 
-    /// `capture_cont`, whatever the handler's kind turns out to be.
+    /// `capture_cont` or `control`, whatever the handler's kind turns out to be.
     pub fn send(&mut self, tag: Symbol, key: u64, sent: &[u64]) -> Result {
-        let Some((prompt, handler, mut args)) = self.find_handler(tag, key) else {
+        let Some((prompt, kind, handler)) = self.find_handler(tag, key) else {
             return Err(Fault::NoPrompt(self.module.symbol(tag).name()));
         };
-        match handler.kind {
-            HandlerKind::Abort => self.abort_to(prompt)?,
+        let continuation = match kind {
+            HandlerKind::Abort => self.abort_to(prompt).map(|()| None)?,
             HandlerKind::InPlace => {
-                self.stack.mark(MarkerKind::Handler { hidden: self.stack.markers.len() - prompt })
+                self.stack.mark(MarkerKind::Handler { hidden: self.stack.markers.len() - prompt });
+                None
             }
-            HandlerKind::Capture => args.push(self.capture_to(prompt)?),
+            HandlerKind::Capture => Some(self.capture_to(prompt)?),
+        };
+        match handler {
+            Found::Function(function, mut args) => {
+                args.extend(continuation.into_iter().chain(sent.iter().copied()));
+                self.enter(function, &args)
+            }
+            // One that does not capture never looks at its continuation.
+            Found::Closure(closure) => {
+                self.enter_nested(closure, None, &[&[continuation.unwrap_or(0)], sent].concat())
+            }
         }
-        args.extend_from_slice(sent);
-        self.enter(handler.function, &args)
     }
 
-    /// The index of the nearest visible prompt for a tag and key, its handler, and its environment.
-    fn find_handler(&self, tag: Symbol, wanted: u64) -> Option<(usize, Handler, Words)> {
+    /// The index of the nearest visible prompt for a tag and key, and its handler.
+    fn find_handler(&self, tag: Symbol, wanted: u64) -> Option<(usize, HandlerKind, Found)> {
         let mut index = self.stack.markers.len();
         loop {
             index = index.checked_sub(1)?;
             match &self.stack.markers[index].kind {
                 MarkerKind::Handler { hidden } => index -= hidden,
-                MarkerKind::Prompt { prompt, key, environment } if *key == wanted => {
-                    if let Some(&handler) = prompt.handlers.iter().find(|handler| handler.tag == tag) {
-                        return Some((index, handler, Words::from_slice(environment)));
+                MarkerKind::Prompt { key, .. } if *key != wanted => {}
+                MarkerKind::Prompt { handlers: Prompted::Functions(prompt, environment), .. } => {
+                    if let Some(handler) = prompt.handlers.iter().find(|handler| handler.tag == tag) {
+                        return Some((
+                            index,
+                            handler.kind,
+                            Found::Function(handler.function, Words::from_slice(environment)),
+                        ));
                     }
                 }
-                _ => {}
+                MarkerKind::Prompt { handlers: Prompted::Closures(handlers), .. } => {
+                    if let Some(&(_, kind, closure)) = handlers.iter().find(|handler| handler.0 == tag) {
+                        return Some((index, kind, Found::Closure(closure)));
+                    }
+                }
+                MarkerKind::Addressable { .. } | MarkerKind::C(_) => {}
             }
         }
     }
 
     pub fn escape(&mut self, callee: Attr, args: &[u64]) -> Result {
         let (callee, args) = self.cbx_callee(callee, args)?;
+        self.abort_from_handler()?;
+        self.enter(callee, args)
+    }
+
+    /// Drops the running in-place handler, and all up to its prompt.
+    pub fn abort_from_handler(&mut self) -> Result {
         let Some(&Marker { kind: MarkerKind::Handler { hidden }, .. }) = self.stack.markers.last() else {
             return Err(Fault::Trap(TrapCause::StrayEscape));
         };
-        self.abort_to(self.stack.markers.len() - 1 - hidden)?;
-        self.enter(callee, args)
+        self.abort_to(self.stack.markers.len() - 1 - hidden)
     }
 
     /// Drops the marker with this index, and all that is above it.
@@ -112,16 +143,16 @@ impl Machine {
         Ok(object)
     }
 
-    pub fn restore(&mut self, types: SigId, object: u64, values: &[u64]) -> Result {
+    pub fn restore(&mut self, types: &Signature, object: u64, values: &[u64]) -> Result {
         let Some(saved) = self.heap.continuations.get_mut(&object) else {
             return undefined("this `ref` is not a continuation");
         };
         let Continuation { frames, markers } = match saved.markers.first() {
             None => return Err(Fault::Trap(TrapCause::SecondResumption)),
-            Some(Marker { kind: MarkerKind::Prompt { prompt, .. }, .. }) if prompt.multi => saved.clone(),
+            Some(Marker { kind: MarkerKind::Prompt { multi: true, .. }, .. }) => saved.clone(),
             Some(_) => std::mem::take(saved),
         };
-        self.pop_if_tail_call();
+        self.leave_if_tail_call()?;
         let base = self.stack.frames().len();
         self.stack
             .markers
@@ -136,6 +167,6 @@ impl Machine {
             }
             self.stack.push(frame)?;
         }
-        self.resume(&self.module.signature(types).params, values)
+        self.resume(&types.params, values)
     }
 }

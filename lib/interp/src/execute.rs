@@ -7,7 +7,8 @@ use crate::{Fault, Result, Words, foreign, undefined, unsupported};
 use smallvec::smallvec;
 use std::time::SystemTime;
 use xlower_ir::{
-    Attr, Function, Inst, InstData, Layout, LayoutId, Opcode, Order, Outcome, Promises, Type, evaluate,
+    Attr, Function, Inst, InstData, Layout, LayoutId, Opcode, Order, Outcome, Promises, TrapCause, Type,
+    evaluate,
 };
 
 impl Machine {
@@ -15,7 +16,7 @@ impl Machine {
     pub fn execute(&mut self) -> Result<Words> {
         loop {
             let frame = self.stack.top();
-            let (function, inst) = (frame.code.function, frame.at);
+            let (function, inst, runs_in_place) = (frame.code.function, frame.at, frame.code.runs_in_place);
             let (data, args) = (function.data(inst), frame.get_all(function.args(inst)));
             self.site = Site::Inst(function, inst);
             match data.opcode {
@@ -25,6 +26,15 @@ impl Machine {
                     }
                 }
                 Opcode::CCall => self.call_c(function, inst, &args)?,
+                Opcode::Fun => self.define_functions(function, inst)?,
+                Opcode::Prompt => self.prompt(function, inst, &args)?,
+                Opcode::TailResume
+                    if runs_in_place && function.args(inst)[0] == function.params(function.entry())[0] =>
+                {
+                    let back = self.module.callee_signature(data.attr).expect("it is verified");
+                    self.stack.pop(&mut self.memory);
+                    self.deliver(&back.params, &args[1..])?;
+                }
                 opcode if opcode.is_terminator() => self.transfer(data, &args)?,
                 _ => {
                     let results = self.operate(function, inst, &args)?;
@@ -36,6 +46,8 @@ impl Machine {
 
     fn transfer(&mut self, data: InstData, args: &[u64]) -> Result {
         use Opcode::*;
+        let module = self.module;
+        let signature = || module.callee_signature(data.attr).expect("a verified call has a signature");
         let edge = match (data.opcode, data.attr) {
             (Jump, _) => 0,
             (Branch, _) => usize::from(args[0] == 0),
@@ -43,9 +55,13 @@ impl Machine {
             (JumpIndirect, _) => self.edge_to_address(args[0])?,
             (Call | TailCall | JumpFunction, attr) => return self.call_cbx(attr, args),
             (PushPrompt, Attr::Prompt(prompt)) => return self.push_prompt(prompt, args),
-            (CaptureCont, Attr::Symbol(tag)) => return self.send(tag, args[0], &args[1..]),
-            (RestoreCont | TailRestoreCont, Attr::Signature(types)) => {
-                return self.restore(types, args[0], &args[1..]);
+            (CaptureCont | Control, Attr::Symbol(tag)) => return self.send(tag, args[0], &args[1..]),
+            (RestoreCont | TailRestoreCont | Resume | TailResume, _) => {
+                return self.restore(signature(), args[0], &args[1..]);
+            }
+            (Apply | TailApply, _) => {
+                self.leave_if_tail_call()?;
+                return self.apply(args[0], signature(), &args[1..]);
             }
             (Escape, attr) => return self.escape(attr, args),
             (Halt, _) => self.exit(args[0] as i32),
@@ -70,6 +86,9 @@ impl Machine {
         use Opcode::*;
         let data = function.data(inst);
         let result = match (data.opcode, data.attr) {
+            (_, Attr::Type(_) | Attr::Constructor(_) | Attr::Member(_)) | (Closure, _) => {
+                return self.operate_lexically(function, inst, args);
+            }
             (_, Attr::Memory { .. }) => self.access(function, inst, args)?,
             (Address, Attr::Symbol(symbol)) => self.address_of(symbol)?,
             (BlockAddress, Attr::Block(block)) => self.address_of_block(function.symbol(), block)?,
@@ -88,7 +107,9 @@ impl Machine {
                 let region = self.region_for(Role::HeapObject, layout);
                 self.allocate_object(region)?
             }
-            (AllocArray, _) => self.allocate_array(data.ty, args[0])?,
+            (AllocArray | AllocPinned, _) => self.allocate_array(data.ty, args[0])?,
+            // Nothing moves here.
+            (Lend, _) => self.memory.object(args[0]).map(|_| args[0])?,
             (TagOf, _) => self.memory.object(args[0])?.tag.into(),
             (ArrayLength, _) => match self.memory.object(args[0])?.length {
                 Some(length) => length.into(),
@@ -125,7 +146,7 @@ impl Machine {
         use Opcode::*;
         match (data.opcode, data.attr) {
             // There is one thread, and the terminator of a pair does the work of both.
-            (Fence | ExecutionFence | Pause | PushFrame | PopFrame, _) => {}
+            (Fence | ExecutionFence | Pause | PushFrame | PopFrame | TakeBack, _) => {}
             (MemCopy, _) if (1..args[2]).contains(&args[0].abs_diff(args[1])) => {
                 return undefined("the ranges of this `memcpy` overlap in part");
             }
@@ -141,6 +162,8 @@ impl Machine {
             (SetGlobal, Attr::Symbol(global)) => self.heap.globals[global] = args[0],
             (FreeRoot, _) if self.heap.roots.remove(&args[0]) => _ = self.memory.free(args[0]),
             (FreeRoot, _) => return undefined("this is not a live root"),
+            (NotNull, _) if args[0] == 0 => return Err(Fault::Trap(TrapCause::Null)),
+            (NotNull, _) => {}
             (Collect, _) => self.collect()?,
             (LeaveFrame, _) => self.stack.unmark(&mut self.memory),
             (opcode, _) => return unsupported(format_args!("`{opcode}`")),

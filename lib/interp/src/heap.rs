@@ -6,7 +6,7 @@
 use crate::control::Continuation;
 use crate::machine::Machine;
 use crate::memory::{References, Region, Role};
-use crate::stack::{Frame, Marker, MarkerKind, REGION_OVERHEAD};
+use crate::stack::{Frame, Marker, MarkerKind, Prompted, REGION_OVERHEAD};
 use crate::{Fault, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xlower_ir::entity::SecondaryMap;
@@ -129,7 +129,10 @@ impl Machine {
         found.extend(frames.flat_map(|frame| frame.get_all(&frame.code.references)));
         for marker in markers {
             match &marker.kind {
-                MarkerKind::Prompt { prompt, key, environment } => {
+                MarkerKind::Prompt { key, handlers: Prompted::Closures(handlers), .. } => {
+                    found.extend(handlers.iter().map(|&(_, _, closure)| closure).chain([*key]));
+                }
+                MarkerKind::Prompt { key, handlers: Prompted::Functions(prompt, environment), .. } => {
                     let typed =
                         environment.iter().zip(&self.signature_of(prompt.handlers[0].function).params);
                     found.extend(typed.filter(|(_, param)| param.ty == Type::Ref).map(|(&held, _)| held));

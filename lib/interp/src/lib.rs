@@ -1,4 +1,4 @@
-//! The reference interpreter for BIR and LIR. It does what the manual says in the most direct way,
+//! The reference interpreter for all three levels. It does what the manual says in the most direct way,
 //! and shares nothing with the runtime or the lowering of the heap and control, so that each is a check on the other.
 //!
 //! The program lives in this process, at real addresses, and calls real C. So running it is like
@@ -10,6 +10,7 @@ mod control;
 mod execute;
 mod foreign;
 mod heap;
+mod lexical;
 mod machine;
 mod memory;
 mod process;

@@ -3,7 +3,9 @@
 use crate::memory::{Memory, Region};
 use crate::{Fault, Result, Words};
 use xlower_ir::entity::EntityRef;
-use xlower_ir::{Attr, Function, Inst, Module, Opcode, Passing, Prompt, TrapCause, Type, Value};
+use xlower_ir::{
+    Attr, Function, HandlerKind, Inst, Module, Opcode, Passing, Prompt, Symbol, TrapCause, Type, Value,
+};
 
 /// The stack overflows past either of these.
 const MOST_DEPTH: usize = 12_000_000;
@@ -13,7 +15,9 @@ const MOST_BYTES: u64 = 1 << 31;
 pub struct Code {
     pub function: &'static Function,
     /// By value: the bits of each constant, and otherwise zero.
-    initial_values: Box<[u64]>,
+    pub initial_values: Box<[u64]>,
+    /// Whether it is an in-place handler of CIR, which must abort if it does not resume.
+    pub runs_in_place: bool,
     pub references: Vec<Value>,
     /// In order of value.
     pub slots: Vec<Slot>,
@@ -47,6 +51,7 @@ impl Code {
         };
         Code {
             function,
+            runs_in_place: false,
             initial_values: values().map(|value| function.bits(value).unwrap_or(0)).collect(),
             references: values().filter(|&value| function.ty(value) == Type::Ref).collect(),
             slots: values().filter_map(slot).collect(),
@@ -129,9 +134,9 @@ pub struct Marker {
 #[derive(Clone)]
 pub enum MarkerKind {
     Prompt {
-        prompt: &'static Prompt,
         key: u64,
-        environment: Box<[u64]>,
+        multi: bool,
+        handlers: Prompted,
     },
     /// An in-place handler is running. It hides this many markers below it, of which its prompt is the last.
     Handler {
@@ -143,6 +148,15 @@ pub enum MarkerKind {
     },
     /// The frame above is a C function's.
     C(Box<CActivation>),
+}
+
+/// The handlers of a prompt.
+#[derive(Clone)]
+pub enum Prompted {
+    /// BIR's, and their environment.
+    Functions(&'static Prompt, Box<[u64]>),
+    /// CIR's, each with its tag and kind.
+    Closures(Box<[(Symbol, HandlerKind, u64)]>),
 }
 
 #[derive(Clone, Default)]

@@ -8,7 +8,8 @@ use crate::{Fault, Result, foreign, unsupported};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Block, Body, Convention, FunctionFlags, Layout, LayoutId, Linkage, Literal, Place, Symbol, SymbolKind,
+    Block, Body, Constructor, Convention, FunctionFlags, Layout, LayoutId, Linkage, Literal, NestedId, Place,
+    Symbol, SymbolKind,
 };
 
 /// C functions that would leave the interpreter's stack behind, or run it twice at once.
@@ -28,6 +29,9 @@ const REFUSED: &[&str] = &[
 pub struct Symbols {
     addresses: SecondaryMap<Symbol, Option<u64>>,
     code: SecondaryMap<Symbol, Option<&'static Code>>,
+    pub nested: SecondaryMap<NestedId, Option<&'static Code>>,
+    /// The one object of each constructor that has no fields, once it is made.
+    pub constants: SecondaryMap<Constructor, u64>,
     /// The module's own functions, by address.
     pub functions: FxHashMap<u64, Symbol>,
     pub blocks: FxHashMap<(Symbol, Block), u64>,

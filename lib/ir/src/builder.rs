@@ -2,7 +2,7 @@
 
 use crate::{
     Address, Attr, Block, FloatCond, Function, Inst, InstData, IntCond, Likelihood, Loc, Opcode, Order,
-    SourcePos, Symbol, Type, Value,
+    SourcePos, Symbol, Type, Value, ValueType,
 };
 
 #[derive(Clone, Copy)]
@@ -80,6 +80,27 @@ impl<'f> Builder<'f> {
     pub fn value(&mut self, data: InstData, args: &[Value]) -> Value {
         let inst = self.inst(data, args);
         self.function.result(inst)
+    }
+
+    /// Adds an instruction of CIR, whose one result the opcode table does not type.
+    pub fn typed_value(&mut self, data: InstData, args: &[Value], ty: ValueType) -> Value {
+        let inst = self.call(data, args, [ty]);
+        self.function.result(inst)
+    }
+
+    pub fn cast(&mut self, value: Value, to: ValueType) -> Value {
+        self.typed_value(InstData::untyped(Opcode::Cast).with(Attr::Type(to)), &[value], to)
+    }
+
+    /// `value`, or a cast of it if it is a `null` that is to have a heap type. The text of some
+    /// operations takes their type from an operand, which a literal cannot tell.
+    pub fn typed_null(&mut self, value: Value, ty: ValueType) -> Value {
+        if ty.is_heap_type() && self.function.bits(value).is_some() { self.cast(value, ty) } else { value }
+    }
+
+    pub fn typed_load(&mut self, ty: ValueType, address: Address) -> Value {
+        let value = self.load(ty.erased(), address);
+        if ty.is_heap_type() { self.cast(value, ty) } else { value }
     }
 
     #[inline]
@@ -173,7 +194,12 @@ impl<'f> Builder<'f> {
     }
 
     /// Adds an instruction of the `Call` shape, with results of these types.
-    pub fn call(&mut self, data: InstData, args: &[Value], results: impl IntoIterator<Item = Type>) -> Inst {
+    pub fn call(
+        &mut self,
+        data: InstData,
+        args: &[Value],
+        results: impl IntoIterator<Item: Into<ValueType>>,
+    ) -> Inst {
         let inst = self.inst(data, args);
         self.function.set_results(inst, results);
         inst

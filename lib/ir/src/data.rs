@@ -50,6 +50,18 @@ impl Literal {
             _ => {}
         }
     }
+
+    /// Whether this literal, or any within it, passes the test.
+    pub fn any(&self, test: &impl Fn(&Literal) -> bool) -> bool {
+        test(self)
+            || match self {
+                Literal::Array(elements) => elements.iter().any(|element| element.any(test)),
+                Literal::Struct(fields) => fields.iter().any(|(_, field)| field.any(test)),
+                Literal::Pointer(data) => data.init.any(test),
+                _ => false,
+            }
+    }
+
     /// Whether every byte is zero, however that is written.
     pub fn is_zero(&self) -> bool {
         match self {

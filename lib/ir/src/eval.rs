@@ -94,7 +94,9 @@ pub fn evaluate(inst: InstData, args: &[u64]) -> Option<Outcome> {
         | SetGlobal | MakeRoot | FreeRoot | Collect | StackSave | StackRestore | VaStart | VaArg | CCall
         | Jump | Branch | Switch | JumpIndirect | Return | Halt | Trap | Unreachable | Call | TailCall
         | PushFrame | PopFrame | JumpFunction | ReturnDispatch | Syscall | CycleCounter | ExecutionFence
-        | Pause | Asm | InlineAsm => return None,
+        | Pause | Asm | InlineAsm | AllocPinned | Lend | TakeBack | Var | Get | Set | AddressOf | Cast
+        | Construct | Field | SetField | MakeArray | ArrayGet | ArraySet | ArrayCopy | NotNull | Fun
+        | Closure | Apply | TailApply | Prompt | Control | Resume | TailResume => return None,
     };
     Some(Outcome::Value(bits))
 }

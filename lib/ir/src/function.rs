@@ -7,13 +7,16 @@
 //!
 //! Ids are never reused or renumbered, so side tables stay valid across edits.
 
+mod absorb;
 mod edit;
 mod replacements;
 
 pub use replacements::Replacements;
 
 use crate::names::Names;
-use crate::{Address, Attr, InstData, List, Loc, Name, Pool, SigId, SourcePos, Spelling, Symbol, Type};
+use crate::{
+    Address, Attr, InstData, List, Loc, Name, Pool, SigId, SourcePos, Spelling, Symbol, Type, ValueType,
+};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -64,7 +67,7 @@ struct ValueNode {
     ty: Type,
     /// The defining instruction or block, or a constant's low half.
     low: u32,
-    /// A constant's high half.
+    /// A constant's high half. For any other value, its [`ValueType`].
     high: u32,
     name: Name,
 }
@@ -167,6 +170,15 @@ impl Function {
         }
     }
 
+    /// Moves the function out, and leaves one without blocks.
+    pub fn take(&mut self) -> Function {
+        std::mem::replace(self, Function::new(self.symbol, self.signature))
+    }
+
+    pub fn has_blocks(&self) -> bool {
+        self.first_block.is_some()
+    }
+
     pub fn symbol(&self) -> Symbol {
         self.symbol
     }
@@ -239,6 +251,11 @@ impl Function {
     #[inline]
     pub fn insts(&self, block: Block) -> impl Iterator<Item = Inst> {
         std::iter::successors(self.first_inst(block), |&inst| self.next_inst(inst))
+    }
+
+    /// The instructions of every block.
+    pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
+        self.blocks().flat_map(|block| self.insts(block))
     }
 
     #[inline]
@@ -316,6 +333,13 @@ impl Function {
         self.values[value].ty
     }
 
+    /// The type before erasure, which differs only in CIR.
+    #[inline]
+    pub fn value_type(&self, value: Value) -> ValueType {
+        let node = &self.values[value];
+        if node.kind == ValueKind::Constant { node.ty.into() } else { ValueType(node.high) }
+    }
+
     #[inline]
     pub fn def(&self, value: Value) -> ValueDef {
         let node = &self.values[value];
@@ -369,6 +393,11 @@ impl Function {
     #[inline]
     pub fn value_name(&self, value: Value) -> Spelling<'_> {
         self.names.spelling(self.values[value].name)
+    }
+
+    /// For giving to something else in this function.
+    pub fn name_of(&self, value: Value) -> Name {
+        self.values[value].name
     }
 
     #[inline]

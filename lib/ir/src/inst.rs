@@ -1,6 +1,9 @@
 //! What an instruction holds besides its arguments.
 
-use crate::{AsmId, Block, Effects, LayoutId, Opcode, PromptId, SigId, Slot, Symbol, Type, Value};
+use crate::{
+    AsmId, Block, Constructor, Effects, LayoutId, Member, NestedId, Opcode, PromptId, SigId, Slot, Symbol,
+    Type, Value, ValueType,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InstData {
@@ -97,6 +100,10 @@ pub enum Attr {
     Layout(LayoutId),
     Prompt(PromptId),
     Asm(AsmId),
+    Type(ValueType),
+    Constructor(Constructor),
+    Member(Member),
+    Nested(NestedId),
 }
 
 /// A memory operand: `[base + index*scale + offset]`.
@@ -117,13 +124,13 @@ impl Address {
 bitflags::bitflags! {
     /// What the front end guarantees about an instruction's operands.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Promises: u8 {
+    pub struct Promises: u16 {
         /// No signed wrap.
         const NSW = 1;
         /// No unsigned wrap.
         const NUW = 2;
         /// The edge case never arises: a division that would trap, a shift count past the
-        /// width, a bit count of zero, a float out of the integer's range.
+        /// width, a bit count of zero, a float out of the integer's range, an index out of bounds.
         const UNCHECKED = 4;
         /// The division leaves no remainder.
         const EXACT = 8;
@@ -135,11 +142,17 @@ bitflags::bitflags! {
         const NO_BARRIER = 64;
         /// A hint that the call will be resumed by a jump, so the processor should expect no return.
         const SUSPENDS = 128;
+        /// The call returns at most once.
+        const ONESHOT = 256;
+        /// No continuation is captured across the call.
+        const NOCONTROL = 512;
+        /// What a call may promise about continuations.
+        const CONTROL = Promises::ONESHOT.bits() | Promises::NOCONTROL.bits();
     }
 }
 
 impl Promises {
-    const KEYWORDS: [(Promises, &str); 8] = [
+    const KEYWORDS: [(Promises, &str); 10] = [
         (Promises::NSW, "nsw"),
         (Promises::NUW, "nuw"),
         (Promises::UNCHECKED, "unchecked"),
@@ -148,7 +161,15 @@ impl Promises {
         (Promises::TAIL, "tail"),
         (Promises::NO_BARRIER, "no_barrier"),
         (Promises::SUSPENDS, "suspends"),
+        (Promises::ONESHOT, "oneshot"),
+        (Promises::NOCONTROL, "nocontrol"),
     ];
+
+    /// These, and what follows from them.
+    #[inline]
+    pub fn with_implied(self) -> Promises {
+        if self.contains(Promises::NOCONTROL) { self | Promises::ONESHOT } else { self }
+    }
 
     #[inline]
     pub fn from_keyword(word: &str) -> Option<Promises> {
@@ -189,6 +210,8 @@ crate::keyword_enum! {
         CaptureAcrossFrame "capture_across_frame",
         AbortAcrossC "abort_across_c",
         StrayEscape "stray_escape",
+        Null "null_reference",
+        NegativeLength "negative_length",
     }
 }
 
@@ -207,6 +230,8 @@ impl TrapCause {
             TrapCause::CaptureAcrossFrame => "cannot capture a continuation across an addressable frame",
             TrapCause::AbortAcrossC => "cannot abort across a C frame",
             TrapCause::StrayEscape => "escape is not directly inside an in-place handler",
+            TrapCause::Null => "null reference",
+            TrapCause::NegativeLength => "an array's length is negative",
         }
     }
 }

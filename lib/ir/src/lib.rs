@@ -1,4 +1,4 @@
-//! What BIR and LIR share: types, operations, data, and the module and function containers.
+//! What the three levels share: types, operations, data, and the module and function containers.
 //!
 //! Everything is referred to by a typed 32-bit id. A [`Function`] changes only through its own
 //! methods and a [`Builder`], which keep its links and pools consistent.
@@ -11,17 +11,20 @@ mod diagnostic;
 mod dominators;
 mod eval;
 mod function;
+mod heap_types;
 mod inst;
 mod layout;
 pub mod limits;
 mod module;
 mod names;
+mod nested;
 pub mod object;
 mod opcode;
 mod pool;
 mod prompt;
 mod signature;
 mod types;
+mod typing;
 
 pub use asm::{Asm, AsmId, AsmText};
 pub use builder::Builder;
@@ -32,15 +35,21 @@ pub use diagnostic::{Diagnostic, Loc, SourceFile, SourcePos, alternatives, count
 pub use dominators::Dominators;
 pub use eval::{Outcome, evaluate, promises_kept};
 pub use function::{Block, Edge, Function, Inst, Likelihood, Replacements, Value, ValueDef};
+pub use heap_types::{
+    Constructor, ConstructorInfo, DataField, DataType, DataTypeInfo, HeapType, HeapTypes, Member, MemberInfo,
+    ValueType,
+};
 pub use inst::{Address, Attr, FloatCond, InstData, IntCond, Order, Promises, TrapCause};
 pub use layout::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Struct, StructKind};
 pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind};
 pub use names::{Name, Spelling};
+pub use nested::{Nested, NestedId, Role};
 pub use opcode::{Effects, OpInfo, Opcode, Shape, Slot, TypeClass};
 pub use pool::{List, Pool};
 pub use prompt::{Handler, HandlerKind, Prompt, PromptId};
 pub use signature::{Convention, Param, Passing, SigId, Signature};
 pub use types::Type;
+pub use typing::{Typing, ValueTypes};
 
 /// Declares 32-bit ids that index [`entity::PrimaryMap`] and [`entity::SecondaryMap`].
 #[macro_export]

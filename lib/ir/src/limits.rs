@@ -11,7 +11,7 @@ pub const FRAME_BYTES: u64 = 1 << 30;
 /// The data that one module stores in its object file takes less than this.
 pub const DATA_BYTES: u64 = 1 << 31;
 
-/// The most references in one function's addressable frames and prompts.
+/// The most references in one function's addressable frames.
 pub const FRAME_REFERENCES: usize = 1024;
 
 /// The most bytes of a heap object that is allocated inline. A larger one is never moved.
@@ -22,3 +22,17 @@ pub const TAGGED_FIELDS: usize = 1000;
 
 /// The most bytes of a heap record, which is anything but an array of one scalar type.
 pub const RECORD_BYTES: u64 = 1 << 20;
+
+/// How deep CIR's functions, prompts and handlers may nest. It leaves the printer some brackets for `if`.
+pub const NESTED_FUNCTIONS: usize = 200;
+
+/// The most parameters, and results, of a closure or a tag in CIR, and of a top-level function. Lowering adds more.
+pub const CLOSURE_VALUES: usize = 512;
+pub const CIR_FUNCTION_VALUES: usize = 1000;
+
+/// The most handlers of a prompt in CIR.
+pub const HANDLERS: usize = 256;
+
+/// The most fields of a constructor, and the most values that one function's nested ones capture.
+/// So any of them, and any closure, is a record within [`RECORD_BYTES`].
+pub const CIR_FIELDS: usize = 100_000;

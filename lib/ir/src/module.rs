@@ -1,6 +1,9 @@
 //! A compilation unit: symbols, and the functions and data that define them.
 
-use crate::{Asm, AsmId, Attr, Data, Function, Layouts, Loc, Prompt, PromptId, SigId, Signature, SourceFile};
+use crate::{
+    Asm, AsmId, Attr, Data, Function, HeapTypes, Layouts, Loc, Nested, NestedId, Opcode, Passing, Prompt,
+    PromptId, SigId, Signature, SourceFile,
+};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -12,6 +15,7 @@ crate::id_types! {
 crate::keyword_enum! {
     /// Which operations a module may use.
     Level {
+        Cir "cir",
         Bir "bir",
         Lir "lir",
     }
@@ -49,11 +53,11 @@ pub enum SymbolKind {
         constant: bool,
         thread_local: bool,
     },
-    /// What `capture_cont` sends and gets back. Its name starts with `!`. BIR only.
+    /// What `capture_cont` sends and gets back. Its name starts with `!`. Not in LIR.
     Tag {
         signature: SigId,
     },
-    /// A mutable `ref` of which each context has its own. BIR only.
+    /// A mutable `ref` of which each context has its own. Not in LIR.
     Global,
 }
 
@@ -84,7 +88,7 @@ pub struct SymbolData {
     /// Raises the natural alignment.
     pub min_align: Option<u32>,
     pub section: Option<String>,
-    /// Makes the datum a static object, with this tag. BIR only.
+    /// Makes the datum a static object, with this tag. Not in LIR.
     pub object_tag: Option<u16>,
     pub body: Body,
 }
@@ -134,6 +138,9 @@ impl SymbolData {
 pub struct Module {
     pub level: Level,
     pub layouts: Layouts,
+    pub types: HeapTypes,
+    /// One that no `fun` defines any longer may stay here, or be left without blocks.
+    pub nested: PrimaryMap<NestedId, Nested>,
     pub source_files: PrimaryMap<SourceFile, String>,
     pub prompts: PrimaryMap<PromptId, Prompt>,
     pub asm_blocks: PrimaryMap<AsmId, Asm>,
@@ -148,6 +155,8 @@ impl Module {
         Module {
             level,
             layouts: Layouts::default(),
+            types: HeapTypes::default(),
+            nested: PrimaryMap::new(),
             source_files: PrimaryMap::new(),
             prompts: PrimaryMap::new(),
             asm_blocks: PrimaryMap::new(),
@@ -199,6 +208,13 @@ impl Module {
         candidates.find(|name| self.lookup(name).is_none()).expect("the candidates never end")
     }
 
+    /// Adds a symbol that no other object sees, named after `stem`.
+    pub fn declare_local(&mut self, stem: &str, kind: SymbolKind, loc: Loc) -> Symbol {
+        let symbol = self.declare(&self.unused_name(stem), kind, loc);
+        self.symbols[symbol].linkage = Linkage::Local;
+        symbol
+    }
+
     pub fn lookup(&self, name: &str) -> Option<Symbol> {
         self.symbols_by_name.get(name).copied()
     }
@@ -217,6 +233,7 @@ impl Module {
         self.symbols.iter()
     }
 
+    /// The top-level functions.
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
         self.symbols.values().filter_map(SymbolData::function)
     }
@@ -224,8 +241,7 @@ impl Module {
     /// Moves a function's body out, leaving an empty one, so that it can change while the module is read.
     pub fn take_function(&mut self, symbol: Symbol) -> Option<Function> {
         let Body::Function(function) = &mut self.symbols[symbol].body else { return None };
-        let empty = Function::new(symbol, function.signature());
-        Some(std::mem::replace(function, empty))
+        Some(function.take())
     }
 
     /// Makes `function` the body of its symbol.
@@ -234,12 +250,19 @@ impl Module {
         self.symbols[symbol].body = Body::Function(Box::new(function));
     }
 
-    /// Runs `edit` on each function in turn.
+    /// Runs `edit` on each function in turn, nested ones too.
     pub fn edit_functions(&mut self, mut edit: impl FnMut(&mut Function, &mut Module)) {
         for symbol in self.symbols.keys() {
             if let Some(mut function) = self.take_function(symbol) {
                 edit(&mut function, self);
                 self.define_function(function);
+            }
+        }
+        for id in self.nested.keys() {
+            if self.nested[id].function.has_blocks() {
+                let mut function = self.nested[id].function.take();
+                edit(&mut function, self);
+                self.nested[id].function = function;
             }
         }
     }
@@ -258,12 +281,21 @@ impl Module {
         &self.signatures[id]
     }
 
+    /// Whether a C function returns a struct to it, which then lives in its frame.
+    pub fn has_struct_results(&self, function: &Function) -> bool {
+        let calls =
+            function.all_insts().map(|inst| function.data(inst)).filter(|data| data.opcode == Opcode::CCall);
+        let mut results = calls.filter_map(|call| self.callee_signature(call.attr)?.results.first());
+        results.any(|result| matches!(result.passing, Passing::Struct(_)))
+    }
+
     /// The signature that a call with this attribute uses; `None` if it names data, or is no call.
     #[inline]
     pub fn callee_signature(&self, attr: Attr) -> Option<&Signature> {
         match attr {
             Attr::Symbol(callee) => self.symbols[callee].signature().map(|id| self.signature(id)),
             Attr::Signature(id) => Some(self.signature(id)),
+            Attr::Type(ty) => self.types.signature(ty).map(|id| self.signature(id)),
             _ => None,
         }
     }

@@ -12,6 +12,12 @@ pub enum Spelling<'a> {
     Text(&'a str),
 }
 
+impl<'a> Spelling<'a> {
+    pub fn text(self) -> Option<&'a str> {
+        if let Spelling::Text(text) = self { Some(text) } else { None }
+    }
+}
+
 impl std::fmt::Display for Spelling<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {

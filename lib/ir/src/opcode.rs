@@ -54,6 +54,22 @@ pub enum Shape {
     Control,
     /// `asm (rdi = %a) -> (rax: i64) clobbers (flags) { "popcnt rax, rdi" }`, with `Attr::Asm`.
     Asm,
+    /// `cast $list %r`, with `Attr::Type`.
+    Typed,
+    /// `get %x`, with `Attr::Type`, which is that of the first argument.
+    Inferred,
+    /// `var %x: i64 = 0`, with `Attr::Type`, which is that of the result.
+    Var,
+    /// `construct $cons(%x, %rest)`, with `Attr::Constructor`.
+    Construct,
+    /// `field $cons %list, head`, with `Attr::Member`.
+    Member,
+    /// `fun %f(%x: i64) { … }`, with `Attr::Nested`. The arguments are its captures.
+    Fun,
+    /// `call %f(%a)`, with `Attr::Type`, which is that of the first argument.
+    Apply,
+    /// `prompt { … } handle !tag(%k) { … }`. The arguments are the key, the body and the handlers.
+    Handled,
 }
 
 /// The types that `T` may stand for.
@@ -122,13 +138,13 @@ pub struct OpInfo {
     pub class: TypeClass,
     /// The leading arguments. Addresses, calls, switches and returns have more, by their shape.
     pub args: &'static [Slot],
-    /// A call's results come from its signature instead.
+    /// A call's come from its signature instead, and most of CIR's from [`crate::Module::typing`].
     pub results: &'static [Slot],
     pub effects: Effects,
     /// The promises that it may carry.
     pub promises: Promises,
-    /// The one level where it is legal, if not all.
-    pub only: Option<Level>,
+    /// The levels where it is legal, if not all.
+    pub only: Option<&'static [Level]>,
     pub commutative: bool,
 }
 
@@ -146,14 +162,14 @@ macro_rules! slot {
 
 macro_rules! opcodes {
     ($($variant:ident $text:literal $shape:ident $class:ident ($($arg:ident),*) -> ($($result:ident),*)
-       [$($effect:ident)*] [$($promise:ident)*] $(only $level:ident)? $(, $commutative:ident)?;)*) => {
+       [$($effect:ident)*] [$($promise:ident)*] $(only $($level:ident)+)? $(, $commutative:ident)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opcode { $($variant,)* }
 
         impl Opcode {
             pub const ALL: &[Opcode] = &[$(Opcode::$variant),*];
 
-            /// The first operation of that name. Only `jump` names two, told apart by their operands.
+            /// The first operation of that name. Those that share one are told apart by their operands.
             #[inline]
             #[allow(unreachable_patterns)]
             pub fn from_name(name: &str) -> Option<Opcode> {
@@ -169,7 +185,7 @@ macro_rules! opcodes {
             results: &[$(slot!($result)),*],
             effects: Effects::empty()$(.union(Effects::$effect))*,
             promises: Promises::empty()$(.union(Promises::$promise))*,
-            only: [$(Some(Level::$level),)? None][0],
+            only: [$(Some([$(Level::$level),+].as_slice()),)? None][0],
             commutative: [$($commutative,)? false][0],
         },)*];
     };
@@ -235,7 +251,7 @@ opcodes! {
     Bitcast        "bitcast"         Convert      Any        (From) -> (T)           []               [];
 
     Address        "address"         Symbol       None       () -> (Ptr)             []               [];
-    BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [];
+    BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [] only Bir Lir;
     Offset         "offset"          Memory       None       () -> (Ptr)             []               [];
     Load           "load"            Memory       Any        () -> (T)               [READS]          [];
     Store          "store"           Memory       Any        (T) -> ()               [WRITES]         [NO_BARRIER];
@@ -262,45 +278,70 @@ opcodes! {
     ExecutionFence "execution_fence" Plain        None       () -> ()                [READS WRITES]   [];
     Pause          "pause"           Plain        None       () -> ()                [READS WRITES]   [];
 
-    Context        "context"         Plain        None       () -> (Ptr)             []               [];
-    HeapPointer    "heap_pointer"    Plain        None       () -> (Ptr)             [READS PINNED]   [];
-    SetHeapPointer "set_heap_pointer" Plain       None       (Ptr) -> ()             [WRITES]         [];
-    HeapAlloc      "heap_alloc"      Plain        None       (I64) -> (Ref)          [READS WRITES MAY_TRAP] [];
-    FrameSlot      "frame_slot"      Layout       None       () -> (Ptr)             [PINNED]         [];
-    FrameBase      "frame_base"      Plain        None       () -> (Ptr)             [PINNED]         [];
-    SetFrameBase   "set_frame_base"  Plain        None       (Ptr) -> ()             [WRITES PINNED]  [];
+    Context        "context"         Plain        None       () -> (Ptr)             []               [] only Bir Lir;
+    HeapPointer    "heap_pointer"    Plain        None       () -> (Ptr)             [READS PINNED]   [] only Bir Lir;
+    SetHeapPointer "set_heap_pointer" Plain       None       (Ptr) -> ()             [WRITES]         [] only Bir Lir;
+    HeapAlloc      "heap_alloc"      Plain        None       (I64) -> (Ref)          [READS WRITES MAY_TRAP] [] only Bir Lir;
+    FrameSlot      "frame_slot"      Layout       None       () -> (Ptr)             [PINNED]         [] only Bir Lir;
+    FrameBase      "frame_base"      Plain        None       () -> (Ptr)             [PINNED]         [] only Bir Lir;
+    SetFrameBase   "set_frame_base"  Plain        None       (Ptr) -> ()             [WRITES PINNED]  [] only Bir Lir;
 
     Jump           "jump"            Jump         None       () -> ()                [TERMINATOR]     [];
     Branch         "branch"          Branch       None       (I1) -> ()              [TERMINATOR]     [];
     Switch         "switch"          Switch       Bytes      (T) -> ()               [TERMINATOR]     [];
-    JumpIndirect   "jump_indirect"   JumpIndirect None       (Ptr) -> ()             [TERMINATOR]     [];
+    JumpIndirect   "jump_indirect"   JumpIndirect None       (Ptr) -> ()             [TERMINATOR]     [] only Bir Lir;
     Return         "return"          Return       None       () -> ()                [TERMINATOR]     [];
     Halt           "halt"            Plain        None       (I32) -> ()             [TERMINATOR READS WRITES] [];
     Trap           "trap"            Trap         None       () -> ()                [TERMINATOR MAY_TRAP] [];
     Unreachable    "unreachable"     Plain        None       () -> ()                [TERMINATOR]     [];
 
-    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS] only Bir;
-    TailCall       "tail_call"       Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    PushPrompt     "push_prompt"     Prompt       None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    CaptureCont    "capture_cont"    Control      None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    RestoreCont    "restore_cont"    Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    TailRestoreCont "tail_restore_cont" Call      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
+    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS CONTROL] only Cir Bir;
+    TailCall       "tail_call"       Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir Bir;
+    PushPrompt     "push_prompt"     Prompt       None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
+    CaptureCont    "capture_cont"    Control      None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
+    RestoreCont    "restore_cont"    Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
+    TailRestoreCont "tail_restore_cont" Call      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
     Escape         "escape"          Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [] only Bir;
-    LeaveFrame     "leave_frame"     Plain        None       () -> ()                [WRITES PINNED]  [] only Bir;
-    MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [] only Bir;
-    BumpAlloc      "bump_alloc"      Layout       None       () -> (Ref)             [ALLOCATES]      [] only Bir;
-    AllocArray     "alloc_array"     Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Bir;
-    TagOf          "tag_of"          Plain        None       (Ref) -> (I32)          [READS]          [] only Bir;
-    GetField       "get_field"       Plain        Any        (Ref, I64) -> (T)       [READS]          [] only Bir;
-    ArrayLength    "array_length"    Plain        None       (Ref) -> (I64)          [READS]          [] only Bir;
-    StaticRef      "static_ref"      Symbol       None       () -> (Ref)             []               [] only Bir;
-    GetGlobal      "get_global"      Symbol       None       () -> (Ref)             [READS]          [] only Bir;
-    SetGlobal      "set_global"      Symbol       None       (Ref) -> ()             [WRITES]         [] only Bir;
-    MakeRoot       "make_root"       Plain        None       (Ref) -> (Ptr)          [READS WRITES MAY_TRAP] [] only Bir;
-    FreeRoot       "free_root"       Plain        None       (Ptr) -> ()             [READS WRITES]   [] only Bir;
-    Collect        "collect"         Plain        None       () -> ()                [READS WRITES MAY_TRAP] [] only Bir;
-    Asm            "asm"             Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Bir;
+    EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [] only Cir Bir;
+    LeaveFrame     "leave_frame"     Plain        None       () -> ()                [WRITES PINNED]  [] only Cir Bir;
+    MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;
+    BumpAlloc      "bump_alloc"      Layout       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;
+    AllocArray     "alloc_array"     Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Cir Bir;
+    AllocPinned    "alloc_pinned"    Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Cir Bir;
+    TagOf          "tag_of"          Plain        None       (Ref) -> (I32)          [READS]          [] only Cir Bir;
+    GetField       "get_field"       Plain        Any        (Ref, I64) -> (T)       [READS]          [] only Cir Bir;
+    ArrayLength    "array_length"    Plain        None       (Ref) -> (I64)          [READS]          [] only Cir Bir;
+    StaticRef      "static_ref"      Symbol       None       () -> (Ref)             []               [] only Cir Bir;
+    GetGlobal      "get_global"      Symbol       None       () -> (Ref)             [READS]          [] only Cir Bir;
+    SetGlobal      "set_global"      Symbol       None       (Ref) -> ()             [WRITES]         [] only Cir Bir;
+    MakeRoot       "make_root"       Plain        None       (Ref) -> (Ptr)          [READS WRITES MAY_TRAP] [] only Cir Bir;
+    FreeRoot       "free_root"       Plain        None       (Ptr) -> ()             [READS WRITES]   [] only Cir Bir;
+    Lend           "lend"            Plain        None       (Ref) -> (Ptr)          [READS WRITES MAY_TRAP] [] only Cir Bir;
+    TakeBack       "take_back"       Plain        None       (Ref, Ptr) -> ()        [READS WRITES]   [] only Cir Bir;
+    Collect        "collect"         Plain        None       () -> ()                [READS WRITES MAY_TRAP] [] only Cir Bir;
+    Asm            "asm"             Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Cir Bir;
+
+    Var            "var"             Var          None       () -> ()                [ALLOCATES]      [] only Cir;
+    Get            "get"             Inferred     None       () -> ()                [READS]          [] only Cir;
+    Set            "set"             Inferred     None       () -> ()                [WRITES]         [] only Cir;
+    AddressOf      "address_of"      Inferred     None       () -> ()                [WRITES PINNED]  [] only Cir;
+    Cast           "cast"            Typed        None       () -> ()                []               [] only Cir;
+    Construct      "construct"       Construct    None       () -> ()                [ALLOCATES]      [] only Cir;
+    Field          "field"           Member       None       () -> ()                [READS]          [] only Cir;
+    SetField       "set_field"       Member       None       () -> ()                [WRITES]         [] only Cir;
+    MakeArray      "make_array"      Typed        None       () -> ()                [ALLOCATES MAY_TRAP] [] only Cir;
+    ArrayGet       "array_get"       Inferred     None       () -> ()                [READS MAY_TRAP] [UNCHECKED] only Cir;
+    ArraySet       "array_set"       Inferred     None       () -> ()                [WRITES MAY_TRAP] [UNCHECKED] only Cir;
+    ArrayCopy      "array_copy"      Inferred     None       () -> ()                [READS WRITES MAY_TRAP] [] only Cir;
+    NotNull        "not_null"        Plain        None       (Ref) -> ()             [MAY_TRAP]       [] only Cir;
+    Fun            "fun"             Fun          None       () -> (Ref)             [ALLOCATES]      [] only Cir;
+    Closure        "closure"         Symbol       None       () -> (Ref)             []               [] only Cir;
+    Apply          "call"            Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    TailApply      "tail_call"       Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    Prompt         "prompt"          Handled      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    Control        "control"         Control      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    Resume         "resume"          Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    TailResume     "tail_resume"     Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
 
     InlineAsm      "inline_asm"      Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Lir;
     PushFrame      "push_frame"      PushFrame    None       () -> ()                [WRITES PINNED]  [] only Lir;
@@ -308,6 +349,13 @@ opcodes! {
     JumpFunction   "jump"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS] only Lir;
     ReturnDispatch "return_dispatch" Return       None       () -> ()                [TERMINATOR]     [] only Lir;
 }
+
+const TAIL_FORMS: [(Opcode, Opcode); 4] = [
+    (Opcode::Call, Opcode::TailCall),
+    (Opcode::Apply, Opcode::TailApply),
+    (Opcode::Resume, Opcode::TailResume),
+    (Opcode::RestoreCont, Opcode::TailRestoreCont),
+];
 
 impl Opcode {
     #[inline]
@@ -322,6 +370,42 @@ impl Opcode {
     #[inline]
     pub fn is_terminator(self) -> bool {
         self.info().effects.contains(Effects::TERMINATOR)
+    }
+
+    #[inline]
+    pub fn is_legal_at(self, level: Level) -> bool {
+        self.info().only.is_none_or(|levels| levels.contains(&level))
+    }
+
+    /// Whether it starts what a `leave_frame` ends.
+    #[inline]
+    pub fn opens_frame(self) -> bool {
+        matches!(self, Opcode::EnterFrame | Opcode::AddressOf)
+    }
+
+    /// Whether it leaves its function for good, with results or a tail call.
+    #[inline]
+    pub fn is_exit(self) -> bool {
+        matches!(self, Opcode::Return | Opcode::Escape) || self.out_of_tail_position().is_some()
+    }
+
+    /// Whether it runs other code of the program.
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(
+            self.info().shape,
+            Shape::Call | Shape::Apply | Shape::Prompt | Shape::Handled | Shape::Control
+        )
+    }
+
+    /// The form of a call that returns in its caller's stead, if it has one.
+    pub fn in_tail_position(self) -> Option<Opcode> {
+        TAIL_FORMS.iter().find(|forms| forms.0 == self).map(|forms| forms.1)
+    }
+
+    /// The form of a tail call that comes back; `None` if this is no tail call.
+    pub fn out_of_tail_position(self) -> Option<Opcode> {
+        TAIL_FORMS.iter().find(|forms| forms.1 == self).map(|forms| forms.0)
     }
 
     /// The convention that an operation of the `Call` shape calls by.

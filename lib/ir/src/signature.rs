@@ -1,6 +1,6 @@
 //! What a function takes and returns, and by which convention.
 
-use crate::{LayoutId, Type};
+use crate::{LayoutId, Promises, Type, ValueType};
 
 crate::id_types! {
     /// A [`Signature`] interned in a module: equal ids mean equal signatures.
@@ -15,7 +15,7 @@ pub enum Convention {
     C,
 }
 
-/// How the C convention passes a parameter or result.
+/// What a parameter or result is declared as, beyond the type of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Passing {
     /// As its type. Narrow integers are zero-extended.
@@ -28,6 +28,8 @@ pub enum Passing {
     OnStack(LayoutId),
     /// The first parameter points to where the result goes, as LLVM's `sret` does.
     ResultPointer,
+    /// A `ref` of this heap type. CIR only.
+    Heap(ValueType),
 }
 
 /// A parameter or a result. `ty` is the type of the IR value, so `ptr` for a struct.
@@ -43,6 +45,19 @@ impl From<Type> for Param {
     }
 }
 
+impl From<ValueType> for Param {
+    fn from(ty: ValueType) -> Param {
+        Param { ty: ty.erased(), passing: if ty.is_heap_type() { Passing::Heap(ty) } else { Passing::Plain } }
+    }
+}
+
+impl Param {
+    #[inline]
+    pub fn value_type(self) -> ValueType {
+        if let Passing::Heap(ty) = self.passing { ty } else { self.ty.into() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub convention: Convention,
@@ -51,6 +66,8 @@ pub struct Signature {
     /// How many parameters stand before `...`. Only a call's own signature lists any after it;
     /// arguments beyond `params` are passed plainly.
     pub variadic_from: Option<usize>,
+    /// What holds of every call: `oneshot` or `nocontrol`. CIR only.
+    pub promises: Promises,
 }
 
 impl Signature {
@@ -61,7 +78,48 @@ impl Signature {
     pub const MAX_CONTROL_VALUES: usize = Signature::MAX_CBX_VALUES - 8;
 
     pub fn new(convention: Convention, params: &[Type], results: &[Type]) -> Signature {
-        let plain = |types: &[Type]| types.iter().map(|&ty| ty.into()).collect();
-        Signature { convention, params: plain(params), results: plain(results), variadic_from: None }
+        Signature { convention, ..Signature::cbx(params.iter().copied(), results.iter().copied()) }
+    }
+
+    pub fn cbx(
+        params: impl IntoIterator<Item: Into<Param>>,
+        results: impl IntoIterator<Item: Into<Param>>,
+    ) -> Signature {
+        Signature {
+            convention: Convention::Cbx,
+            params: params.into_iter().map(Into::into).collect(),
+            results: results.into_iter().map(Into::into).collect(),
+            variadic_from: None,
+            promises: Promises::empty(),
+        }
+    }
+
+    #[inline]
+    pub fn param_types(&self) -> impl ExactSizeIterator<Item = ValueType> + Clone {
+        self.params.iter().map(|param| param.value_type())
+    }
+
+    #[inline]
+    pub fn result_types(&self) -> impl ExactSizeIterator<Item = ValueType> + Clone {
+        self.results.iter().map(|result| result.value_type())
+    }
+
+    pub fn erases_like(&self, other: &Signature) -> bool {
+        self == other || self.erased() == other.erased()
+    }
+
+    /// What it is in BIR.
+    pub fn erased(&self) -> Signature {
+        let erase = |params: &[Param]| {
+            let one =
+                |&param: &Param| if param.value_type().is_heap_type() { param.ty.into() } else { param };
+            params.iter().map(one).collect()
+        };
+        Signature {
+            params: erase(&self.params),
+            results: erase(&self.results),
+            promises: Promises::empty(),
+            ..*self
+        }
     }
 }

@@ -52,8 +52,8 @@ fn check_own_operation(cx: &Context, inst: Inst) -> Check {
                 "`return_dispatch` needs `pop_frame` right before it"
             );
         }
-        Opcode::InlineAsm => {}
-        _ => jump_has_a_frame(cx, inst, before)?,
+        Opcode::JumpFunction => jump_has_a_frame(cx, inst, before)?,
+        _ => {}
     }
     Ok(())
 }

@@ -26,6 +26,9 @@ helpers! {
     Context        "xlower.v1.context"        () -> (Ptr);
     Allocate       "xlower.v1.allocate"       (Ptr, Ptr) -> ();
     AllocateZeroed "xlower.v1.allocate_zeroed" (Ptr, I64, I64) -> (I64);
+    AllocatePinned "xlower.v1.allocate_pinned" (Ptr, I64, I64) -> (I64);
+    Lend           "xlower.v1.lend"           (Ptr) -> (Ptr);
+    TakeBack       "xlower.v1.take_back"      (Ptr, Ptr) -> ();
     Collect        "xlower.v1.collect"        (Ptr) -> ();
     MakeRoot       "xlower.v1.make_root"      (Ptr) -> (Ptr);
     FreeRoot       "xlower.v1.free_root"      (Ptr) -> ();

@@ -14,6 +14,7 @@ pub const SOURCE: &str = concat!(
     include_str!("trace.lir"),
     include_str!("heap.lir"),
     include_str!("roots.lir"),
+    include_str!("loans.lir"),
     include_str!("prompts.lir"),
     include_str!("capture.lir"),
 );

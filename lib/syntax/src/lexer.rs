@@ -107,7 +107,17 @@ pub enum Kind {
     #[token("align")] Align,
     #[token("align_of")] AlignOf,
     #[token("at")] At,
+    #[token("borrow")] Borrow,
+    #[token("case")] Case,
     #[token("clobbers")] Clobbers,
+    #[token("cont")] Cont,
+    #[token("else")] Else,
+    #[token("handle")] Handle,
+    #[token("if")] If,
+    #[token("match")] Match,
+    #[token("mut")] Mut,
+    #[token("type")] TypeKeyword,
+    #[token("var")] Var,
     #[token("const")] Const,
     #[token("data")] Data,
     #[token("global")] Global,
@@ -145,8 +155,13 @@ pub enum Kind {
     PromptOp(Opcode),
     ControlOp(Opcode),
     AsmOp(Opcode),
+    TypedOp(Opcode),
+    InferredOp(Opcode),
+    ConstructOp(Opcode),
+    MemberOp(Opcode),
+    HandledOp(Opcode),
 
-    /// Everything between a function's braces.
+    /// Everything between a function's braces, or those of a statement of CIR.
     Body,
     Fault(Fault),
 }
@@ -164,7 +179,7 @@ impl Kind {
             Shape::Block => Kind::BlockOp(opcode),
             Shape::Slot => Kind::SlotOp(opcode),
             Shape::Alloc => Kind::AllocOp(opcode),
-            Shape::Call => Kind::CallOp(opcode),
+            Shape::Call | Shape::Apply => Kind::CallOp(opcode),
             Shape::PushFrame => Kind::PushFrameOp(opcode),
             Shape::Jump => Kind::JumpOp(opcode),
             Shape::Branch | Shape::JumpIndirect => Kind::BranchOp(opcode),
@@ -174,6 +189,13 @@ impl Kind {
             Shape::Prompt => Kind::PromptOp(opcode),
             Shape::Control => Kind::ControlOp(opcode),
             Shape::Asm => Kind::AsmOp(opcode),
+            Shape::Typed => Kind::TypedOp(opcode),
+            Shape::Inferred => Kind::InferredOp(opcode),
+            Shape::Construct => Kind::ConstructOp(opcode),
+            Shape::Member => Kind::MemberOp(opcode),
+            Shape::Handled => Kind::HandledOp(opcode),
+            Shape::Var => Kind::Var,
+            Shape::Fun => Kind::Fun,
         }
     }
 }
@@ -238,6 +260,10 @@ enum Context {
     /// From `fun` to the end of its line.
     FunctionHeader,
     Body,
+    /// A body of CIR, where braces hold further bodies.
+    Statements,
+    /// From `asm` in such a body to its brace.
+    Assembly,
 }
 
 /// Ends every line that has tokens with one [`Kind::Newline`]. A line goes on after a comma, and
@@ -261,6 +287,14 @@ impl<'t> Lexer<'t> {
         Lexer { text, tokens, context, previous: Kind::Newline, open: Vec::new(), closed: None }
     }
 
+    /// Reads a part of a body of CIR.
+    pub fn statements(text: &'t str, part: Range<usize>) -> Lexer<'t> {
+        let mut tokens = Kind::lexer(&text.as_bytes()[..part.end]);
+        tokens.bump(part.start);
+        let context = Context::Statements;
+        Lexer { text, tokens, context, previous: Kind::Newline, open: Vec::new(), closed: None }
+    }
+
     /// Turns to the inside of a [`Kind::Body`].
     pub fn enter_body(&mut self, body: Span) {
         self.tokens = Kind::lexer(&self.text.as_bytes()[..body.range().end - 1]);
@@ -272,6 +306,10 @@ impl<'t> Lexer<'t> {
     pub fn rest(&self) -> (Loc, &'t str) {
         let start = self.tokens.span().start;
         (Loc(start as u32), &self.text[start..])
+    }
+
+    pub fn reads_statements(&self) -> bool {
+        self.context == Context::Statements
     }
 
     /// The innermost bracket that was open before the latest token.
@@ -334,16 +372,24 @@ impl<'t> Lexer<'t> {
     }
 
     #[inline(never)]
-    fn word(&self, kind: Kind) -> Kind {
-        let starts_instruction =
-            self.context == Context::Body && matches!(self.previous, Kind::Newline | Kind::Equals);
-        if starts_instruction { Kind::of_operation(&self.text[self.tokens.span()]) } else { kind }
+    fn word(&mut self, kind: Kind) -> Kind {
+        let is_in_body = matches!(self.context, Context::Body | Context::Statements);
+        if !is_in_body || !matches!(self.previous, Kind::Newline | Kind::Equals) {
+            return kind;
+        }
+        let operation = Kind::of_operation(&self.text[self.tokens.span()]);
+        if self.context == Context::Statements && matches!(operation, Kind::AsmOp(_)) {
+            self.context = Context::Assembly;
+        }
+        operation
     }
 
     #[inline(never)]
     fn open_bracket(&mut self, kind: Kind) -> Kind {
-        if matches!(kind, Kind::OpenBrace) && self.context == Context::FunctionHeader {
-            return self.skip_body();
+        match (kind, self.context) {
+            (Kind::OpenBrace, Context::FunctionHeader | Context::Statements) => return self.skip_body(),
+            (Kind::OpenBrace, Context::Assembly) => self.context = Context::Statements,
+            _ => {}
         }
         if self.open.len() == MAX_NESTING {
             return Kind::Fault(Fault::TooDeep);

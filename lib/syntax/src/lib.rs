@@ -1,4 +1,4 @@
-//! The text of BIR and LIR: [`parse`] reads it and [`print`] writes it.
+//! The text of CIR, BIR and LIR: [`parse`] reads it and [`print`] writes it.
 //!
 //! No syntax tree is built for code: the grammar's actions append straight to a function. Reading
 //! resolves names and gives literals their types; whatever else can be wrong is the verifier's to find.

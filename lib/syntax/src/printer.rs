@@ -6,6 +6,9 @@ mod data;
 mod function;
 mod labels;
 mod names;
+mod nested;
+mod statements;
+mod types;
 
 pub use labels::Labels;
 
@@ -15,8 +18,8 @@ use std::convert::Infallible;
 use std::io;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{
-    Body, Convention, FunctionFlags, Layout, LayoutId, Linkage, Module, Param, Passing, Signature, Spelling,
-    Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
+    Body, Convention, Function, FunctionFlags, Layout, LayoutId, Linkage, Module, Param, Passing, Signature,
+    Spelling, Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
 };
 
 pub fn print(module: &Module) -> String {
@@ -26,7 +29,7 @@ pub fn print(module: &Module) -> String {
 }
 
 /// The body of a function that may have been taken out of its module.
-pub fn print_body(module: &Module, function: &xlower_ir::Function) -> String {
+pub fn print_body(module: &Module, function: &Function) -> String {
     let mut printer = Printer::new(module);
     printer.choose_names(function);
     printer.body(function);
@@ -50,7 +53,11 @@ pub fn write(module: &Module, sink: &mut dyn io::Write) -> io::Result<()> {
 struct Printer<'m> {
     module: &'m Module,
     out: String,
+    /// How many braces are open.
+    indent: usize,
+    /// By layout, and after those, by data type.
     structs: Namer<'m>,
+    constructors: Namer<'m>,
     /// By layout.
     fields: Vec<Namer<'m>>,
     /// Of the function being printed.
@@ -72,10 +79,19 @@ impl<'m> Printer<'m> {
             _ => Namer::default(),
         };
         let fields: Vec<Namer> = layouts.iter().map(field_names).collect();
+        let (types, constructors) = (module.types.data_types(), module.types.constructors());
+        let limit = fields.len() + types.len();
+        let type_names =
+            types.map(|(id, declared)| (fields.len() + id.index(), Spelling::Text(&declared.name)));
         Printer {
             module,
             out: String::new(),
-            structs: Namer::new(fields.len(), names),
+            indent: 0,
+            structs: Namer::new(limit, type_names.chain(names)),
+            constructors: Namer::new(
+                constructors.len(),
+                constructors.map(|(id, declared)| (id.index(), Spelling::Text(&declared.name))),
+            ),
             fields,
             values: Namer::default(),
             blocks: Namer::default(),
@@ -89,6 +105,9 @@ impl<'m> Printer<'m> {
         self.words(["level ", self.module.level.name(), "\n"]);
         for (id, declared) in self.module.layouts.structs() {
             self.struct_declaration(id, declared);
+        }
+        for (id, declared) in self.module.types.data_types() {
+            self.type_declaration(id, declared);
         }
         let mut after_body = false;
         for (_, symbol) in self.module.symbols() {
@@ -148,6 +167,7 @@ impl<'m> Printer<'m> {
             (_, SymbolKind::Function { signature, flags }) => {
                 let signature = self.module.signature(signature);
                 self.text(if signature.convention == Convention::C { "fun \"c\" " } else { "fun " });
+                signature.promises.keywords().for_each(|promise| self.words([promise, " "]));
                 self.name("@", symbol.name());
                 self.function(symbol, signature, flags);
             }
@@ -179,15 +199,17 @@ impl<'m> Printer<'m> {
         let body = symbol.function();
         body.inspect(|function| self.choose_names(function));
         self.signature(signature, |printer, index| {
-            if let Some(function) = body {
-                printer.value(function, function.params(function.entry())[index]);
-                printer.text(": ");
-            }
+            body.inspect(|function| printer.parameter_label(function, index));
         });
         self.text_if(flags.contains(FunctionFlags::COLD), " cold");
         self.text_if(flags.contains(FunctionFlags::RETURNS_TWICE), " returns_twice");
         self.placement(symbol);
         body.inspect(|function| self.body(function));
+    }
+
+    fn parameter_label(&mut self, function: &Function, index: usize) {
+        self.value(function, function.params(function.entry())[index]);
+        self.text(": ");
     }
 
     fn placement(&mut self, symbol: &SymbolData) {
@@ -221,6 +243,10 @@ impl<'m> Printer<'m> {
             printer.param(signature.params[index]);
         });
         self.text(")");
+        self.results(signature);
+    }
+
+    fn results(&mut self, signature: &Signature) {
         let parenthesized = signature.results.len() > 1;
         self.text_if(!signature.results.is_empty(), " -> ");
         self.text_if(parenthesized, "(");
@@ -234,6 +260,7 @@ impl<'m> Printer<'m> {
             Passing::SignExtended => self.words(["sext ", param.ty.name()]),
             Passing::ResultPointer => self.words(["sret ", param.ty.name()]),
             Passing::Struct(layout) => self.layout(layout),
+            Passing::Heap(ty) => self.value_type(ty),
             Passing::OnStack(layout) => {
                 self.text("byval ");
                 self.layout(layout);
@@ -287,6 +314,11 @@ impl Printer<'_> {
     #[inline]
     fn text(&mut self, text: &str) {
         self.out.push_str(text);
+    }
+
+    #[inline]
+    fn start_line(&mut self, indent: usize) {
+        (0..indent).for_each(|_| self.text("  "));
     }
 
     #[inline]

@@ -11,8 +11,14 @@ mod data;
 mod declarations;
 mod instructions;
 mod layouts;
+mod nested;
+mod objects;
 mod scalars;
+mod scopes;
 mod signatures;
+mod statements;
+mod tail_calls;
+mod types;
 
 pub use body::Operand;
 pub use data::WrittenPlace;
@@ -20,13 +26,15 @@ pub use instructions::{Callee, Head};
 pub use layouts::Path;
 pub use scalars::{Int, IntId, Scalar, Sign};
 
+use self::declarations::Definition;
 use crate::grammar::{BodyParser, OutlineParser};
 use crate::lexer::{Lexer, Span};
 use crate::scope::{self, Key};
 use crate::{quoting, syntax_error};
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use typed_arena::Arena;
-use xlower_ir::{Diagnostic, Level, Loc, Module, SigId, Symbol};
+use xlower_ir::{Diagnostic, Level, Loc, Module, SigId, SourceFile, Symbol};
 
 /// Boxed, because every rule of the parser returns room for one.
 pub type Error = Box<Diagnostic>;
@@ -51,7 +59,14 @@ pub struct Reader<'t> {
     signature: signatures::WrittenSignature,
     declarations: declarations::Declarations,
     data: data::WrittenData,
+    types: types::WrittenTypes<'t>,
+    source_files: FxHashMap<&'t str, SourceFile>,
     body: body::Body<'t>,
+    /// The functions around the one being read, and tables for further ones.
+    outer: Vec<body::Body<'t>>,
+    spare: Vec<body::Body<'t>>,
+    /// The bodies around the one being read, across functions.
+    scopes: Vec<scopes::Scope>,
     asm: asm::WrittenAsm,
 }
 
@@ -66,7 +81,12 @@ impl<'t> Reader<'t> {
             signature: Default::default(),
             declarations: Default::default(),
             data: Default::default(),
+            types: Default::default(),
+            source_files: Default::default(),
             body: Default::default(),
+            outer: Vec::new(),
+            spare: Vec::new(),
+            scopes: Vec::new(),
             asm: Default::default(),
         }
     }
@@ -75,16 +95,32 @@ impl<'t> Reader<'t> {
         let mut lexer = Lexer::outline(self.text);
         let outline = OutlineParser::new().parse(self, &mut lexer);
         outline.map_err(|error| syntax_error::describe(error, &lexer))?;
+        self.complete_types()?;
         self.define_aliases()?;
         for definition in std::mem::take(&mut self.declarations.functions) {
             self.ints.clear();
-            self.begin_function(&definition)?;
-            lexer.enter_body(definition.body);
-            let body = BodyParser::new().parse(self, &mut lexer);
-            body.map_err(|error| syntax_error::describe(error, &lexer))?;
-            self.finish_function()?;
+            let Definition { symbol, parameter_names, body } = definition;
+            let declared = self.module.symbol(symbol);
+            let (signature, loc) = (declared.signature().expect("only functions have bodies"), declared.loc);
+            let function = if self.is_cir() {
+                self.read_function((symbol, signature), &parameter_names, body, loc)?.0
+            } else {
+                self.body.begin(symbol, signature, body, loc);
+                self.add_parameters(&parameter_names)?;
+                lexer.enter_body(body);
+                let blocks = BodyParser::new().parse(self, &mut lexer);
+                blocks.map_err(|error| syntax_error::describe(error, &lexer))?;
+                self.complete_body()?;
+                self.body.function.compact_copy()
+            };
+            self.module.define_function(function);
         }
         self.define_data()
+    }
+
+    #[inline]
+    fn is_cir(&self) -> bool {
+        self.module.level == Level::Cir
     }
 
     #[inline]

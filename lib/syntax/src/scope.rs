@@ -97,6 +97,17 @@ impl<'t, T: Copy> Scope<'t, T> {
         earlier.map_or(Ok(()), Err)
     }
 
+    /// Undoes a definition, and brings back what it hid.
+    pub fn restore(&mut self, key: Key<'t>, hidden: Option<T>) {
+        match (key, hidden) {
+            (_, Some(item)) => _ = self.define(key, item),
+            (Key::Number(number), None) if (number as usize) < self.number_limit => {
+                self.numbered[number as usize] = None
+            }
+            (_, None) => _ = self.hashed.remove(&key),
+        }
+    }
+
     #[cold]
     fn grow_past(&mut self, index: usize) {
         self.numbered.resize(index + 64, None);

@@ -13,16 +13,16 @@ const PHRASES: &[(&str, &[&str])] = &[
         "a value",
         &["zero", "string", "pointer", "@name", "block_address", "[", "{", "$name", "constant", "float"],
     ),
-    ("a type", &["$name", "type", "[", "passing"]),
+    ("a type", &["$name", "type", "[", "passing", "fun", "cont", "var"]),
     ("a type", &["type"]),
-    ("an operand", &["constant", "%name", "float"]),
+    ("an operand", &["constant", "%name", "float", "borrow"]),
     ("an integer", &["integer"]),
     ("a value name", &["%name"]),
     ("a block name", &["^name"]),
     ("a symbol name", &["@name", "block_address"]),
     ("a tag name", &["!name"]),
     ("a string", &["string"]),
-    ("a function body", &["body"]),
+    ("a body in braces", &["body"]),
 ];
 
 const INTEGER_STARTS: &[&str] = &["integer", "-", "size_of", "align_of", "offset_of"];
@@ -63,7 +63,7 @@ pub fn describe(error: ParseError<(), Token, Error>, lexer: &Lexer) -> Error {
         }
         _ => unreachable!("the lexer never fails, and the grammar accepts only at the end"),
     };
-    let message = match describe_expected(&expected, lexer.enclosing_bracket()) {
+    let message = match describe_expected(&expected, lexer) {
         Some(expected) => format!("expected {expected}, found {found}"),
         None => format!("did not expect {found} here"),
     };
@@ -79,7 +79,7 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
             other => format!("unexpected character `{}`", other.escape_debug()),
         },
         Fault::UnclosedString => "this string is not closed on its line".to_owned(),
-        Fault::UnclosedBody => "this function's body has no closing `}`".to_owned(),
+        Fault::UnclosedBody => "this body has no closing `}`".to_owned(),
         Fault::TooDeep => format!("brackets nest more than {MAX_NESTING} deep"),
         Fault::UnknownOperation if rest[written.len()..].starts_with(':') => {
             format!("a block label starts with `^`, as in `^{}:`", shortened(written))
@@ -91,16 +91,18 @@ fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
     }
 }
 
-fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<String> {
+fn describe_expected(terminals: &[String], lexer: &Lexer) -> Option<String> {
+    let bracket = lexer.enclosing_bracket();
     let mut terminals: Vec<&str> = terminals.iter().map(String::as_str).collect();
     if terminals.contains(&"simple op") {
         let starts_line = terminals.contains(&"^name");
-        return Some(if starts_line { "an instruction or a block label" } else { "an operation" }.to_owned());
+        let line = if lexer.reads_statements() { "a statement" } else { "an instruction or a block label" };
+        return Some(if starts_line { line } else { "an operation" }.to_owned());
     }
     if terminals == ["word"] {
-        return Some("`bir` or `lir`".to_owned());
+        return Some("`cir`, `bir` or `lir`".to_owned());
     }
-    if terminals.contains(&"fun") {
+    if terminals.contains(&"alias") {
         // Only a field's name can be both.
         let is_field = terminals.contains(&"to");
         return Some(if is_field { "a field name" } else { "a declaration" }.to_owned());
@@ -117,6 +119,10 @@ fn describe_expected(terminals: &[String], bracket: Option<Kind>) -> Option<Stri
         let is_in_list = bracket.is_some() && may_close && terminals.contains(&",");
         return is_in_list.then(|| format!("`,` or `{closer}`"));
     }
+    // A body follows an instruction only in a `with`.
+    let is_rare =
+        |terminal| terminal == "body" && terminals.contains(&"newline") && !terminals.contains(&"section");
+    terminals = terminals.iter().copied().filter(|&terminal| !is_rare(terminal)).collect();
     terminals.retain(|&terminal| terminal != closer && !OPTIONAL.contains(&terminal));
 
     let mut choices = Vec::new();

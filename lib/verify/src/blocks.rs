@@ -9,7 +9,11 @@ pub fn entry_takes_the_parameters(cx: &Context) -> Check {
     let function = cx.function;
     let loc = cx.function_loc();
     require!(function.blocks().next().is_some(), loc, "{} has no blocks", cx.function_name());
-    let params = function.params(function.entry());
+    let mut params = function.params(function.entry());
+    if cx.definition.is_some() {
+        // The rest are its captures.
+        params = params.get(..cx.signature.params.len()).unwrap_or(params);
+    }
     cx.expect_types(loc, params, types(&cx.signature.params), "parameter", || cx.function_name())
 }
 
@@ -52,11 +56,11 @@ fn edge_count_fits(cx: &Context, block: Block) -> Check {
     let terminator = function.terminator(block);
     let (opcode, given) = (function.data(terminator).opcode, function.edges(block).len());
     let needed = match opcode.info().shape {
-        Shape::Jump | Shape::Prompt | Shape::Control => 1,
+        Shape::Jump | Shape::Prompt | Shape::Handled | Shape::Control => 1,
         Shape::Branch => 2,
         Shape::Switch => function.args(terminator).len(),
         // Each level has its own rule for the resume block of a call.
-        Shape::JumpIndirect | Shape::Call => return Ok(()),
+        Shape::JumpIndirect | Shape::Call | Shape::Apply => return Ok(()),
         _ => 0,
     };
     require!(
@@ -74,17 +78,17 @@ fn edge_arguments_fit(cx: &Context, block: Block) -> Check {
     let (loc, results) = (function.loc(terminator), function.results(terminator));
     for &edge in function.edges(block) {
         let (args, params) = (function.edge_args(edge), function.params(edge.target));
-        let param_types = || params.iter().map(|&param| function.ty(param));
+        let param_types = || params.iter().map(|&param| function.value_type(param));
         if results.len() > 0 {
             let leads = results.clone().eq(args.iter().copied().take(results.len()));
             require!(leads, loc, "a call's results must be the first arguments of its edge");
-            let result_types = || results.clone().map(|result| function.ty(result));
+            let result_types = || results.clone().map(|result| function.value_type(result));
             require!(
-                result_types().eq(param_types().take(results.len())),
+                cx.module.are_subtypes(result_types(), param_types().take(results.len())),
                 loc,
                 "{} returns {}, so the parameters of {} must start with those types",
                 cx.callee_name(terminator),
-                type_list(result_types()),
+                type_list(cx.module, result_types()),
                 cx.block_name(edge.target)
             );
         }

@@ -99,13 +99,13 @@ impl Context<'_> {
         let callee =
             self.module.callee_signature(self.function.data(call).attr).expect("the call is well typed");
         require!(
-            types(&callee.results).eq(types(&self.signature.results)),
+            self.module.are_subtypes(types(&callee.results), types(&self.signature.results)),
             loc,
             "a tail call needs equal results, but {} returns {} and {} returns {}",
             self.callee_name(call),
-            type_list(types(&callee.results)),
+            type_list(self.module, types(&callee.results)),
             self.function_name(),
-            type_list(types(&self.signature.results))
+            type_list(self.module, types(&self.signature.results))
         );
         Ok(())
     }

@@ -5,14 +5,16 @@ use crate::{Check, require};
 use std::fmt::Display;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Attr, Block, Convention, Function, Inst, LayoutId, Loc, Module, Param, Signature, Spelling, Symbol,
-    SymbolKind, Type, Value, counted,
+    Attr, Block, Convention, Function, Inst, LayoutId, Loc, Module, Param, Role, Signature, Spelling, Symbol,
+    SymbolKind, Type, Value, ValueType, counted,
 };
 
 pub struct Context<'a> {
     pub module: &'a Module,
     pub function: &'a Function,
     pub signature: &'a Signature,
+    /// For a nested function, its parent and the `fun` there.
+    pub(crate) definition: Option<(&'a Function, Inst)>,
     pub(crate) references: &'a SecondaryMap<LayoutId, References>,
 }
 
@@ -23,11 +25,17 @@ impl Context<'_> {
     }
 
     pub fn function_name(&self) -> String {
-        symbol_name(self.module, self.function.symbol())
+        match self.definition {
+            Some((parent, definition)) => nested_name(self.module, parent, definition),
+            None => symbol_name(self.module, self.function.symbol()),
+        }
     }
 
     pub fn function_loc(&self) -> Loc {
-        self.module.symbol(self.function.symbol()).loc
+        match self.definition {
+            Some((parent, definition)) => parent.loc(definition),
+            None => self.module.symbol(self.function.symbol()).loc,
+        }
     }
 
     pub fn block_name(&self, block: Block) -> String {
@@ -50,6 +58,8 @@ impl Context<'_> {
         match self.function.data(call).attr {
             Attr::Symbol(callee) => symbol_name(self.module, callee),
             Attr::Prompt(prompt) => symbol_name(self.module, self.module.prompts[prompt].body),
+            Attr::Type(_) if let Some(&callee) = self.function.args(call).first() => self.value_name(callee),
+            Attr::None => "the prompt".to_owned(),
             _ if self.function.data(call).opcode.callee_type() == Type::Ref => "the continuation".to_owned(),
             _ => "the callee".to_owned(),
         }
@@ -57,14 +67,22 @@ impl Context<'_> {
 
     /// Checks a value's type. `user` names what takes it, and runs only for an error.
     #[inline]
-    pub fn expect_type<D: Display>(&self, loc: Loc, value: Value, ty: Type, user: impl Fn() -> D) -> Check {
-        let actual = self.function.ty(value);
+    pub fn expect_type<D: Display>(
+        &self,
+        loc: Loc,
+        value: Value,
+        ty: impl Into<ValueType>,
+        user: impl Fn() -> D,
+    ) -> Check {
+        let ty = ty.into();
         require!(
-            actual == ty,
+            self.module.fits(self.function, value, ty),
             loc,
-            "{} has type `{actual}`, but {} needs `{ty}`",
+            "{} has type `{}`, but {} needs `{}`",
             self.value_name(value),
-            user()
+            self.module.describe(self.function.value_type(value)),
+            user(),
+            self.module.describe(ty)
         );
         Ok(())
     }
@@ -75,7 +93,7 @@ impl Context<'_> {
         &self,
         loc: Loc,
         values: &[Value],
-        types: impl ExactSizeIterator<Item = Type>,
+        types: impl ExactSizeIterator<Item: Into<ValueType>>,
         noun: &str,
         user: impl Fn() -> D,
     ) -> Check {
@@ -91,11 +109,20 @@ pub fn symbol_name(module: &Module, symbol: Symbol) -> String {
     format!("`{sigil}{}`", data.name())
 }
 
-#[inline]
-pub fn types(params: &[Param]) -> impl ExactSizeIterator<Item = Type> {
-    params.iter().map(|param| param.ty)
+/// For the function that a `fun` defines.
+pub fn nested_name(module: &Module, parent: &Function, definition: Inst) -> String {
+    match parent.nested(definition).map(|id| module.nested[id].role) {
+        Some(Role::Body { .. }) => "the prompt's body".to_owned(),
+        Some(Role::Handler { tag, .. }) => format!("the handler of {}", symbol_name(module, tag)),
+        _ => format!("`%{}`", parent.value_name(parent.result(definition))),
+    }
 }
 
-pub fn type_list(types: impl Iterator<Item = Type>) -> String {
-    format!("`({})`", types.map(Type::name).collect::<Vec<_>>().join(", "))
+#[inline]
+pub fn types(params: &[Param]) -> impl ExactSizeIterator<Item = ValueType> {
+    params.iter().map(|param| param.value_type())
+}
+
+pub fn type_list(module: &Module, types: impl Iterator<Item = ValueType>) -> String {
+    format!("`({})`", types.map(|ty| module.describe(ty)).collect::<Vec<_>>().join(", "))
 }

@@ -32,8 +32,12 @@ pub fn prompt_fits(cx: &Context, inst: Inst, prompt: PromptId) -> Check {
 fn handler_fits(cx: &Context, handler: Handler, environment: &[Value], body: &Signature, loc: Loc) -> Check {
     let (tag, actual) = (tag_signature(cx, handler.tag, loc)?, cbx_signature(cx, handler.function, loc)?);
     let params = || {
-        let continuation = (handler.kind == HandlerKind::Capture).then_some(Type::Ref);
-        environment.iter().map(|&value| cx.function.ty(value)).chain(continuation).chain(types(&tag.params))
+        let continuation = (handler.kind == HandlerKind::Capture).then_some(Type::Ref.into());
+        environment
+            .iter()
+            .map(|&value| cx.function.value_type(value))
+            .chain(continuation)
+            .chain(types(&tag.params))
     };
     let results = || types(if handler.kind == HandlerKind::InPlace { &tag.results } else { &body.results });
     require!(
@@ -43,8 +47,8 @@ fn handler_fits(cx: &Context, handler: Handler, environment: &[Value], body: &Si
         handler.kind,
         symbol_name(cx.module, handler.tag),
         symbol_name(cx.module, handler.function),
-        type_list(params()),
-        type_list(results())
+        type_list(cx.module, params()),
+        type_list(cx.module, results())
     );
     Ok(())
 }

@@ -39,12 +39,12 @@ fn uses_the_context(level: Level, function: &Function, inst: Inst) -> bool {
         Context | HeapPointer | SetHeapPointer | HeapAlloc | FrameSlot | FrameBase | SetFrameBase => true,
         Call | TailCall | Asm => false,
         // The write barrier does.
-        Store if data.ty == Type::Ref && level == Level::Bir => {
+        Store if data.ty == Type::Ref && level != Level::Lir => {
             let may_be_young =
                 function.args(inst).first().is_some_and(|&value| function.bits(value).is_none());
             may_be_young && !data.promises.contains(Promises::NO_BARRIER)
         }
-        opcode => opcode.info().only == Some(Level::Bir),
+        opcode => !opcode.is_legal_at(Level::Lir),
     }
 }
 
@@ -65,23 +65,15 @@ impl Frame {
     /// For an instruction that has passed its own checks.
     #[inline]
     pub fn add(&mut self, cx: &Context, inst: Inst) {
-        let (module, function, data) = (cx.module, cx.function, cx.function.data(inst));
-        self.has_addressable_parts |= matches!(data.opcode, Opcode::EnterFrame | Opcode::LeaveFrame);
+        let (module, data) = (cx.module, cx.function.data(inst));
+        self.has_addressable_parts |= data.opcode.opens_frame() || data.opcode == Opcode::LeaveFrame;
         let (bytes, references) = match data.attr {
             Attr::Slot { size, align_log2 } => (u64::from(size) + (1 << align_log2), 0),
             Attr::Layout(layout) if data.opcode != Opcode::BumpAlloc => {
                 (module.layouts.size(layout), cx.references[layout].count)
             }
-            // A prompt keeps its key and its environment in the frame.
-            Attr::Prompt(prompt) => {
-                let (key, environment) =
-                    function.args(inst)[..=module.prompts[prompt].environment].split_at(1);
-                let kept = || key.iter().filter(|&&key| function.bits(key) != Some(0)).chain(environment);
-                (
-                    8 * kept().count() as u64,
-                    kept().filter(|&&kept| function.ty(kept) == Type::Ref).count() as u64,
-                )
-            }
+            // It may come to be a frame that holds the variable.
+            _ if data.opcode == Opcode::AddressOf => (8, 1),
             attr if data.opcode == Opcode::CCall => {
                 (module.callee_signature(attr).map_or(0, |callee| calls::by_value_bytes(module, callee)), 0)
             }
@@ -103,7 +95,7 @@ impl Frame {
         require!(
             references <= FRAME_REFERENCES as u64,
             cx.function_loc(),
-            "the addressable frames and prompts of {} hold {references} references, but at most {FRAME_REFERENCES} fit",
+            "the addressable frames of {} hold {references} references, but at most {FRAME_REFERENCES} fit",
             cx.function_name()
         );
         Ok(())
@@ -121,18 +113,12 @@ impl Frame {
             let mut open = open_at_start[block].flatten();
             for inst in function.insts(block) {
                 match (function.data(inst).opcode, open) {
-                    (Opcode::EnterFrame, _) => enclosing[inst] = open.replace(inst),
+                    (opcode, _) if opcode.opens_frame() => enclosing[inst] = open.replace(inst),
                     (Opcode::LeaveFrame, Some(innermost)) => open = enclosing[innermost],
                     (Opcode::LeaveFrame, None) => {
                         fail!(function.loc(inst), "there is no frame to leave here")
                     }
-                    (
-                        opcode @ (Opcode::Return
-                        | Opcode::TailCall
-                        | Opcode::TailRestoreCont
-                        | Opcode::Escape),
-                        Some(_),
-                    ) => {
+                    (opcode, Some(_)) if opcode.is_exit() => {
                         fail!(
                             function.loc(inst),
                             "a frame is still open at this `{opcode}`: `leave_frame` first"
@@ -168,7 +154,7 @@ const MOVED: &str = "uses the heap or holds references across calls";
 
 fn signature_may_move(cx: &Context) -> Check {
     let (signature, loc, name) = (cx.signature, cx.function_loc(), cx.function_name());
-    require!(cx.module.level == Level::Bir, loc, "{name} {MOVED}, so in LIR it cannot be a C function");
+    require!(cx.module.level != Level::Lir, loc, "{name} {MOVED}, so in LIR it cannot be a C function");
     require!(signature.variadic_from.is_none(), loc, "{name} {MOVED}, so it cannot be variadic");
     let returns_struct = signature.results.iter().any(|result| matches!(result.passing, Passing::Struct(_)));
     require!(!returns_struct, loc, "{name} {MOVED}, so it cannot return a struct");
@@ -220,7 +206,7 @@ pub fn tail_call_follows(cx: &Context, inst: Inst) -> Check {
     let function = cx.function;
     let following = std::iter::successors(function.next_inst(inst), |&inst| function.next_inst(inst));
     let (needed, written): (&[Opcode], _) = match cx.module.level {
-        Level::Bir => (&[Opcode::TailCall], "`tail_call`"),
+        Level::Cir | Level::Bir => (&[Opcode::TailCall], "`tail_call`"),
         Level::Lir => (&[Opcode::PopFrame, Opcode::JumpFunction], "`pop_frame` and `jump @f(...)`"),
     };
     require!(

@@ -3,7 +3,7 @@
 use crate::frames::{self, Frame};
 use crate::{Check, Context, Errors, LevelRules, blocks, fail, operations};
 use xlower_ir::entity::EntityRef;
-use xlower_ir::{Block, Cfg, Dominators, Inst, Loc, Value, ValueDef};
+use xlower_ir::{Block, Cfg, Dominators, Inst, Level, Loc, Opcode, Value, ValueDef};
 
 /// A point in a function. Parameters are at step 0, and instructions follow.
 #[derive(Clone, Copy)]
@@ -63,8 +63,12 @@ impl Verifier {
         for param in function.params(block) {
             self.definitions[param.index()] = Some(Site { block, step: 0 });
         }
+        let mut run_start = None;
         for (inst, step) in function.insts(block).zip(1..) {
             let opcode = function.data(inst).opcode;
+            // Each `fun` of a run sees them all, so they are defined together, at its start.
+            run_start = run_start.or(Some(step)).filter(|_| opcode == Opcode::Fun);
+            let step = run_start.unwrap_or(step);
             if opcode.is_terminator() {
                 let Some(next) = function.next_inst(inst) else { return Ok(()) };
                 fail!(
@@ -85,6 +89,7 @@ impl Verifier {
     fn check_inst(&self, cx: &Context, rules: &LevelRules, inst: Inst, site: Site) -> Check {
         operations::check(cx, rules, inst)?;
         let loc = cx.function.loc(inst);
+        let site = Site { step: site.step + u32::from(cx.function.data(inst).opcode == Opcode::Fun), ..site };
         cx.function.args(inst).iter().try_for_each(|&arg| self.definition_dominates_use(cx, arg, site, loc))
     }
 
@@ -123,6 +128,8 @@ impl Verifier {
         };
         let message = if defined.block == used.block {
             format!("{name} is used before its definition")
+        } else if cx.module.level == Level::Cir {
+            format!("a jump reaches this use of {name} without passing its definition")
         } else {
             let (user, definer) = (cx.block_name(used.block), cx.block_name(defined.block));
             format!(

@@ -1,4 +1,4 @@
-//! The checks that BIR and LIR share. Later stages trust them: whatever verifies must compile.
+//! The checks that all levels share. Later stages trust them: whatever verifies must compile.
 //!
 //! Each check is a small function that returns the first fault it finds. Structure is checked before
 //! types, and a stage runs only if those before it found nothing that would mislead it.
@@ -17,7 +17,7 @@ mod references;
 mod signatures;
 mod symbols;
 
-pub use context::Context;
+pub use context::{Context, nested_name, symbol_name};
 pub use frames::needs_cbx_frame;
 
 use references::References;
@@ -30,7 +30,7 @@ pub type Check<T = ()> = Result<T, Box<Diagnostic>>;
 pub struct LevelRules {
     /// What to write in place of an operation that the level does not allow.
     pub replacement: fn(Opcode) -> &'static str,
-    /// Checks an operation that only this level has, once it is known to be well typed.
+    /// Checks an operation that not every level has, once it is known to be well typed.
     pub check_own_operation: fn(&Context, Inst) -> Check,
     /// The terminator with which a Cbx function returns.
     pub cbx_return: Opcode,
@@ -44,9 +44,20 @@ pub fn verify(module: &Module, rules: &LevelRules) -> Vec<Diagnostic> {
         let references = &References::of_each(&module.layouts);
         data::check(module, references, &mut errors);
         let mut verifier = function::Verifier::default();
-        for function in module.functions() {
+        let mut pending: Vec<_> = module.functions().map(|function| (function, None)).collect();
+        while let Some((function, definition)) = pending.pop() {
             let signature = module.signature(function.signature());
-            verifier.check(&Context { module, function, signature, references }, rules, &mut errors);
+            verifier.check(
+                &Context { module, function, signature, definition, references },
+                rules,
+                &mut errors,
+            );
+            if !module.nested.is_empty() {
+                let inner = |inst| {
+                    Some((&module.nested.get(function.nested(inst)?)?.function, Some((function, inst))))
+                };
+                pending.extend(function.all_insts().filter_map(inner));
+            }
         }
     }
     errors.0.sort_by_key(|error| error.loc);

@@ -4,7 +4,8 @@ use crate::context::types;
 use crate::{Check, Context, LevelRules, blocks, calls, control, fail, frames, objects, require};
 use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{
-    Attr, Inst, InstData, IntCond, Level, Loc, Opcode, Order, Shape, Type, TypeClass, Value, alternatives,
+    Attr, Inst, InstData, IntCond, Level, Loc, Opcode, Order, Shape, Type, TypeClass, Value, ValueType,
+    alternatives,
 };
 
 #[inline]
@@ -35,6 +36,10 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
     let (leading, rest) = args.split_at(info.args.len().min(args.len()));
     let leading = match (info.shape, data.attr) {
         (Shape::Call, _) => return calls::check(cx, inst),
+        (_, Attr::Type(_) | Attr::Constructor(_) | Attr::Member(_)) => return typing_fits(cx, inst),
+        // CIR's own checks see to these.
+        (Shape::Fun | Shape::Handled, _) => return Ok(()),
+        (Shape::Symbol, _) if data.opcode == Opcode::Closure => return Ok(()),
         (Shape::Asm, Attr::Asm(block)) => return crate::asm::check(cx, inst, block),
         (Shape::Prompt, Attr::Prompt(prompt)) => return control::prompt_fits(cx, inst, prompt),
         (Shape::Control, Attr::Symbol(tag)) => return control::capture_fits(cx, inst, tag),
@@ -57,12 +62,39 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
     results_fit(cx, inst, info.results.iter().map(|&slot| data.slot_type(slot)))
 }
 
-fn belongs_to_the_level(cx: &Context, rules: &LevelRules, home: Level, opcode: Opcode, loc: Loc) -> Check {
+fn typing_fits(cx: &Context, inst: Inst) -> Check {
+    let (data, args, loc) = (cx.function.data(inst), cx.function.args(inst), cx.function.loc(inst));
+    let Some(typing) = cx.module.typing(data) else {
+        fail!(loc, "`{}` cannot carry {:?}", data.opcode, data.attr)
+    };
+    let user = || match (data.opcode, data.attr) {
+        (_, Attr::Constructor(id)) => format!("`${}`", cx.module.types.constructor(id).name),
+        (Opcode::Var, _) => "this variable".to_owned(),
+        (opcode, _) => format!("`{opcode}`"),
+    };
+    if let (Shape::Apply, Some((&callee, args))) = (data.opcode.info().shape, args.split_first()) {
+        cx.expect_type(loc, callee, typing.args[0], user)?;
+        cx.expect_types(loc, args, typing.args[1..].iter().copied(), "argument", || cx.callee_name(inst))?;
+    } else {
+        let noun = if data.opcode == Opcode::Construct { "field" } else { "operand" };
+        cx.expect_types(loc, args, typing.args.into_iter(), noun, user)?;
+    }
+    let comes_back = data.opcode.out_of_tail_position().is_none();
+    results_fit(cx, inst, typing.results.into_iter().take(if comes_back { usize::MAX } else { 0 }))
+}
+
+fn belongs_to_the_level(
+    cx: &Context,
+    rules: &LevelRules,
+    homes: &[Level],
+    opcode: Opcode,
+    loc: Loc,
+) -> Check {
     require!(
-        home == cx.module.level,
+        homes.contains(&cx.module.level),
         loc,
         "this `{opcode}` belongs to {}; in {}, write {}",
-        home.name().to_uppercase(),
+        homes.iter().find(|&&home| home == Level::Bir).unwrap_or(&homes[0]).name().to_uppercase(),
         cx.module.level.name().to_uppercase(),
         (rules.replacement)(opcode)
     );
@@ -111,6 +143,11 @@ fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
         | (Shape::Asm, Attr::Asm(_))
         | (Shape::Call, Attr::Signature(_))
         | (Shape::Trap, Attr::Cause(_))
+        | (Shape::Typed | Shape::Inferred | Shape::Var | Shape::Apply, Attr::Type(_))
+        | (Shape::Construct, Attr::Constructor(_))
+        | (Shape::Member, Attr::Member(_))
+        | (Shape::Fun, Attr::Nested(_))
+        | (Shape::Handled, Attr::None)
         | (Shape::Plain | Shape::PushFrame | Shape::Return, Attr::None)
         | (Shape::Jump | Shape::Branch | Shape::Switch | Shape::JumpIndirect, Attr::None) => {}
         _ => fail!(loc, "`{opcode}` cannot carry {attr:?}"),
@@ -137,6 +174,11 @@ fn suits_the_function(cx: &Context, rules: &LevelRules, opcode: Opcode, loc: Loc
         Opcode::StackAlloc | Opcode::StackSave | Opcode::StackRestore => {
             require!(cx.is_c_function(), loc, "`{opcode}` needs a C function: a Cbx frame has a fixed size");
         }
+        Opcode::StackSlot => require!(
+            cx.module.level != Level::Cir || cx.is_c_function(),
+            loc,
+            "in CIR only a C function has `stack_slot`; write `with %p = enter_frame LAYOUT {{ ... }}`"
+        ),
         Opcode::Escape | Opcode::SetFrameBase => {
             require!(
                 !cx.is_c_function(),
@@ -192,11 +234,11 @@ fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Ch
 }
 
 #[inline]
-pub fn results_fit(cx: &Context, inst: Inst, types: impl ExactSizeIterator<Item = Type>) -> Check {
+pub fn results_fit(cx: &Context, inst: Inst, types: impl ExactSizeIterator<Item: Into<ValueType>>) -> Check {
     let function = cx.function;
     let results = function.results(inst);
-    let fits =
-        results.len() == types.len() && results.zip(types).all(|(result, ty)| function.ty(result) == ty);
+    let fits = results.len() == types.len()
+        && results.zip(types).all(|(result, ty)| function.value_type(result) == ty.into());
     require!(
         fits,
         function.loc(inst),

@@ -9,6 +9,11 @@ pub fn check(module: &Module, signature: &Signature, loc: Loc) -> Check {
     }
     let Signature { params, results, variadic_from, .. } = signature;
     require!(
+        signature.promises.is_empty(),
+        loc,
+        "no continuation crosses a C function, so it needs no promise"
+    );
+    require!(
         variadic_from.is_none_or(|fixed| fixed <= params.len()),
         loc,
         "`...` stands past the parameters"
@@ -29,7 +34,8 @@ pub fn suits_control(signature: &Signature, loc: Loc) -> Check {
 fn suits_cbx(signature: &Signature, loc: Loc) -> Check {
     let Signature { params, results, variadic_from, .. } = signature;
     require!(variadic_from.is_none(), loc, "only a C signature may have `...`");
-    let is_plain = params.iter().chain(results).all(|param| param.passing == Passing::Plain);
+    let is_plain =
+        params.iter().chain(results).all(|param| matches!(param.passing, Passing::Plain | Passing::Heap(_)));
     require!(is_plain, loc, "only a C signature may have structs by value, `sext`, `byval` or `sret`");
     let most = Signature::MAX_CBX_VALUES;
     let fits = params.len().max(results.len()) <= most;
@@ -40,7 +46,7 @@ fn suits_cbx(signature: &Signature, loc: Loc) -> Check {
 fn c_can_pass(module: &Module, Param { ty, passing }: Param, loc: Loc) -> Check {
     require!(ty != Type::Ref, loc, "a C signature cannot have a `ref`, which the collector may move");
     match passing {
-        Passing::Plain => {}
+        Passing::Plain | Passing::Heap(_) => {}
         Passing::SignExtended => {
             require!(ty.bits() < 32, loc, "`sext` applies to `i1`, `i8` and `i16`, not to `{ty}`")
         }

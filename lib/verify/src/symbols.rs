@@ -77,7 +77,7 @@ fn suits_the_level(module: &Module, symbol: Symbol) -> Check {
     };
     let may_be_tagged = data.object_tag.is_none() || matches!(data.body, Body::Data(_));
     require!(may_be_tagged, data.loc, "only data that is defined here can be `tagged`");
-    require!(module.level == Level::Bir, data.loc, "{what} belongs to BIR, not to LIR");
+    require!(module.level != Level::Lir, data.loc, "{what} belongs to BIR, not to LIR");
     Ok(())
 }
 

@@ -45,7 +45,7 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
     module.edit_functions(|function, _| {
         for inst in function.blocks().flat_map(|block| function.insts(block)).collect::<Vec<_>>() {
             if let Some(&kept) = kept.get(&(function.symbol(), inst)) {
-                let promises = kept & Promises::from_bits_truncate(rng.u8(..));
+                let promises = kept & Promises::from_bits_truncate(rng.u8(..).into());
                 function.set_data(inst, function.data(inst).promising(promises));
             }
         }

@@ -4,8 +4,8 @@
 
 use fastrand::Rng;
 use xlower_ir::{
-    Attr, Builder, Convention, FloatCond, InstData, Likelihood, Module, Opcode, Param, Passing, Signature,
-    Symbol, Type, Value,
+    Attr, Builder, Convention, FloatCond, InstData, Likelihood, Module, Opcode, Param, Passing, Promises,
+    Signature, Symbol, Type, Value,
 };
 
 use crate::calls::{PreparedCall, emit_return};
@@ -115,6 +115,7 @@ impl Case {
             params: params.map(|ty| self.passing(ty)).collect(),
             results: returned.iter().map(|&(_, ty)| self.passing(ty)).collect(),
             variadic_from: None,
+            promises: Promises::empty(),
         };
         let name = format!("{}_{number}", self.inst.opcode);
         let subject =

@@ -162,7 +162,7 @@ impl Generator {
             }
         }
         self.rng.shuffle(&mut uses);
-        let promises = Promises::from_bits_truncate(self.rng.u8(..)) & inst.opcode.info().promises;
+        let promises = Promises::from_bits_truncate(self.rng.u8(..).into()) & inst.opcode.info().promises;
         let inst = if self.rng.one_in(3) { inst.promising(promises) } else { inst };
 
         let mut inputs: Vec<_> = (0..RANDOM_INPUTS_PER_CASE).map(|_| self.random_input(&operands)).collect();

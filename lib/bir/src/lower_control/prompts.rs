@@ -2,7 +2,7 @@
 
 use super::tag_types;
 use crate::records::record_layout;
-use crate::rewrite::{Callee, Site, Values, declare_function, declare_local, define_function, scalar, types};
+use crate::rewrite::{Callee, Site, Values, declare_function, define_function, scalar, types};
 use rustc_hash::FxHashSet;
 use xlower_ir::Opcode::*;
 use xlower_ir::object::{self, Kind};
@@ -42,13 +42,7 @@ pub fn leaf_handlers(module: &Module) -> FxHashSet<Symbol> {
                     .blocks()
                     .flat_map(|block| function.insts(block))
                     .map(|inst| function.data(inst).opcode);
-                shapes.into_iter().all(|opcode| {
-                    opcode != Halt
-                        && !matches!(
-                            opcode.info().shape,
-                            xlower_ir::Shape::Call | xlower_ir::Shape::Prompt | xlower_ir::Shape::Control
-                        )
-                })
+                shapes.into_iter().all(|opcode| opcode != Halt && !opcode.is_call())
             })
     });
     candidates
@@ -108,7 +102,7 @@ fn define_table(module: &mut Module, stem: &str, handlers: &[Handler], has_key: 
         .array(scalar(Type::I64), (handler::WORDS * handlers.len() + 1) as u64)
         .expect("a table is not that long");
     let table =
-        declare_local(module, stem, SymbolKind::Data { constant: true, thread_local: false }, plan.loc);
+        module.declare_local(stem, SymbolKind::Data { constant: true, thread_local: false }, plan.loc);
     module.symbol_mut(table).body = Body::Data(Data { layout, init: Literal::Array(words) });
     table
 }

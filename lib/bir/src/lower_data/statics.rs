@@ -1,7 +1,7 @@
 //! Turns static objects and globals into plain data.
 
 use super::Shape;
-use crate::rewrite::{declare_local, define_struct, scalar};
+use crate::rewrite::{define_struct, scalar};
 use rustc_hash::FxHashMap;
 use xlower_ir::{Body, Data, Literal, Module, Place, Symbol, SymbolKind, Type, object};
 
@@ -37,7 +37,7 @@ fn add_header(module: &mut Module, symbol: Symbol, tag: u16) -> Option<Symbol> {
         return None;
     };
     let declared = module.symbol(symbol);
-    let whole = declare_local(module, &format!("{}.object", declared.name()), declared.kind, declared.loc);
+    let whole = module.declare_local(&format!("{}.object", declared.name()), declared.kind, declared.loc);
     init.visit_mut(&mut |literal| {
         if let Literal::Distance { from: Place::Symbol(from), addend, .. } = literal {
             (*from, *addend) = (whole, addend.wrapping_add(object::HEADER));

@@ -41,7 +41,7 @@ impl<'a> Assigner<'a> {
         match param.passing {
             Passing::Struct(layout) => self.pieces(layout).unwrap_or_else(|| self.copied(layout)),
             Passing::OnStack(layout) => self.copied(layout),
-            Passing::Plain | Passing::SignExtended | Passing::ResultPointer => {
+            Passing::Plain | Passing::Heap(_) | Passing::SignExtended | Passing::ResultPointer => {
                 self.reg(Class::of(param.ty)).map_or_else(|| Passed::Word(self.reserve(8, 8)), Passed::Reg)
             }
         }

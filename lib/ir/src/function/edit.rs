@@ -1,10 +1,10 @@
 //! The methods that change a function. Only these touch its links and pools.
 
 use super::{Block, BlockNode, Edge, Function, Inst, InstNode, Likelihood, Value, ValueKind, ValueNode};
-use crate::{InstData, List, Loc, Name, SigId, SourcePos, Symbol, Type};
+use crate::{InstData, List, Loc, Name, SigId, SourcePos, Symbol, Type, ValueType};
 
 impl Function {
-    /// Makes this the body of another symbol, whose parameters and results have the same types.
+    /// Makes this the body of another symbol, or gives it another signature. Its entry block must agree.
     pub fn move_to(&mut self, symbol: Symbol, signature: SigId) {
         (self.symbol, self.signature) = (symbol, signature);
     }
@@ -13,14 +13,8 @@ impl Function {
 /// Values.
 impl Function {
     #[inline]
-    fn add_value(&mut self, kind: ValueKind, ty: Type, payload: u64) -> Value {
-        self.values.push(ValueNode {
-            kind,
-            ty,
-            low: payload as u32,
-            high: (payload >> 32) as u32,
-            name: Name::NONE,
-        })
+    fn add_value(&mut self, kind: ValueKind, ty: ValueType, definition: u32) -> Value {
+        self.values.push(ValueNode { kind, ty: ty.erased(), low: definition, high: ty.0, name: Name::NONE })
     }
 
     /// The constant of type `ty` with the low bits of `bits`.
@@ -30,20 +24,30 @@ impl Function {
         if let Some(&value) = self.constants.get(&(ty, bits)) {
             return value;
         }
-        let value = self.add_value(ValueKind::Constant, ty, bits);
+        let (low, high) = (bits as u32, (bits >> 32) as u32);
+        let value =
+            self.values.push(ValueNode { kind: ValueKind::Constant, ty, low, high, name: Name::NONE });
         self.constants.insert((ty, bits), value);
         value
     }
 
     /// A stand-in for a value that is defined later; swap it out with [`crate::Replacements`].
-    pub fn placeholder(&mut self, ty: Type) -> Value {
-        self.add_value(ValueKind::Placeholder, ty, 0)
+    pub fn placeholder(&mut self, ty: impl Into<ValueType>) -> Value {
+        self.add_value(ValueKind::Placeholder, ty.into(), 0)
     }
 
     /// For a reader that learns a result's type only after creating it.
-    pub fn set_type(&mut self, value: Value, ty: Type) {
-        debug_assert!(self.values[value].kind != ValueKind::Constant);
-        self.values[value].ty = ty;
+    pub fn set_type(&mut self, value: Value, ty: impl Into<ValueType>) {
+        let (node, ty) = (&mut self.values[value], ty.into());
+        debug_assert!(node.kind != ValueKind::Constant);
+        (node.ty, node.high) = (ty.erased(), ty.0);
+    }
+
+    /// Gives every value of a heap type the type `ref`.
+    pub fn erase_heap_types(&mut self) {
+        for node in self.values.values_mut().filter(|node| node.kind != ValueKind::Constant) {
+            node.high = ValueType::from(node.ty).0;
+        }
     }
 
     #[inline]
@@ -80,10 +84,10 @@ impl Function {
 
     /// Gives an instruction fresh results. A call needs this, since its signature decides them.
     #[inline]
-    pub fn set_results(&mut self, inst: Inst, types: impl IntoIterator<Item = Type>) {
+    pub fn set_results(&mut self, inst: Inst, types: impl IntoIterator<Item: Into<ValueType>>) {
         let first = self.values.len();
         for ty in types {
-            self.add_value(ValueKind::Result, ty, inst.0.into());
+            self.add_value(ValueKind::Result, ty.into(), inst.0);
         }
         let node = &mut self.insts[inst];
         (node.first_result, node.result_count) = (first as u32, (self.values.len() - first) as u32);
@@ -224,10 +228,16 @@ impl Function {
     }
 
     #[inline]
-    pub fn append_param(&mut self, block: Block, ty: Type) -> Value {
-        let value = self.add_value(ValueKind::Param, ty, block.0.into());
+    pub fn append_param(&mut self, block: Block, ty: impl Into<ValueType>) -> Value {
+        let value = self.add_value(ValueKind::Param, ty.into(), block.0);
         self.params.append(&mut self.blocks[block].params, value);
         value
+    }
+
+    /// Keeps only the first `count` parameters of the entry block.
+    pub fn truncate_params(&mut self, count: usize) {
+        let entry = self.entry();
+        self.params.retain(&mut self.blocks[entry].params, |position| position < count);
     }
 
     /// Drops each block parameter that `keep` rejects, with the arguments that edges pass to it.

@@ -29,10 +29,11 @@ impl Printer<'_> {
         }
         self.text(" {\n");
         for line in &asm.lines {
-            self.text("    ");
+            self.start_line(self.indent + 1);
             quoting::write_string(&mut self.out, line.text.as_bytes());
             self.text(",\n");
         }
-        self.text("  }");
+        self.start_line(self.indent);
+        self.text("}");
     }
 }

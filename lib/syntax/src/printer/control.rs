@@ -21,11 +21,16 @@ impl Printer<'_> {
         });
     }
 
-    /// `symbol(args) key %k`. A null key goes without saying.
+    /// `symbol(args) key %k`.
     pub(super) fn keyed(&mut self, function: &Function, symbol: Symbol, args: &[Value], key: Value) {
         self.text(" ");
         self.symbol(symbol);
         self.parenthesized(function, args);
+        self.key(function, key);
+    }
+
+    /// A null key goes without saying.
+    pub(super) fn key(&mut self, function: &Function, key: Value) {
         if function.bits(key) != Some(0) {
             self.text(" key ");
             self.value(function, key);

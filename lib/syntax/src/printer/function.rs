@@ -4,8 +4,8 @@ use super::Printer;
 use crate::quoting;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{
-    Address, Attr, Block, Edge, Function, Inst, InstData, Likelihood, Opcode, Order, Shape, Spelling, Type,
-    TypeClass, Value,
+    Address, Attr, Block, Edge, Function, Inst, InstData, Level, Likelihood, Opcode, Order, Role, Shape,
+    Spelling, Type, TypeClass, Value,
 };
 
 impl<'m> Printer<'m> {
@@ -34,13 +34,19 @@ impl<'m> Printer<'m> {
     #[inline]
     fn shows_results(&mut self, function: &Function, inst: Inst) -> bool {
         let (opcode, mut results) = (function.data(inst).opcode, function.results(inst));
-        if opcode.is_terminator() {
+        if opcode.is_terminator()
+            || function.nested(inst).is_some_and(|id| self.module.nested[id].role != Role::Function)
+        {
             return false;
         }
         if opcode.info().shape != Shape::Call {
             return results.len() > 0;
         }
-        results.any(|value| function.value_name(value) != Spelling::Unnamed || self.is_used(function, value))
+        results.any(|value| self.needs_name(function, value))
+    }
+
+    pub(super) fn needs_name(&mut self, function: &Function, value: Value) -> bool {
+        function.value_name(value) != Spelling::Unnamed || self.is_used(function, value)
     }
 
     fn is_used(&mut self, function: &Function, value: Value) -> bool {
@@ -55,34 +61,55 @@ impl<'m> Printer<'m> {
         self.is_used[value.index()]
     }
 
-    pub(super) fn body(&mut self, function: &Function) {
-        self.text(" {\n");
+    pub(super) fn body(&mut self, function: &'m Function) {
+        self.in_braces(|printer| match printer.module.level {
+            Level::Cir => printer.statements(function),
+            Level::Bir | Level::Lir => printer.labelled_blocks(function),
+        });
+    }
+
+    fn labelled_blocks(&mut self, function: &'m Function) {
         for block in function.blocks() {
-            self.block_name(function, block);
-            if block != function.entry() && !function.params(block).is_empty() {
-                self.text("(");
-                self.list(function.params(block), |printer, &param| {
-                    printer.value(function, param);
-                    printer.words([": ", function.ty(param).name()]);
-                });
-                self.text(")");
-            }
+            self.label(function, block);
             self.text(":\n");
             for inst in function.insts(block) {
                 self.instruction(function, block, inst);
             }
         }
-        self.text("}");
     }
 
-    fn instruction(&mut self, function: &Function, block: Block, inst: Inst) {
-        self.text("  ");
+    pub(super) fn label(&mut self, function: &Function, block: Block) {
+        self.block_name(function, block);
+        if block != function.entry() && !function.params(block).is_empty() {
+            self.text("(");
+            self.list(function.params(block), |printer, &param| {
+                printer.value(function, param);
+                printer.text(": ");
+                printer.value_type(function.value_type(param));
+            });
+            self.text(")");
+        }
+    }
+
+    pub(super) fn instruction(&mut self, function: &'m Function, block: Block, inst: Inst) {
+        self.start_line(self.indent);
         if self.shows_results(function, inst) {
             self.list(function.results(inst), |printer, result| printer.value(function, result));
             self.text(" = ");
         }
-        self.head(function.data(inst));
+        let data = function.data(inst);
+        self.head(data);
         self.operands(function, block, inst);
+        // The edge of a `jump` to a function is written on its `push_frame`.
+        if data.opcode.is_terminator() && data.opcode.is_call() && data.opcode != Opcode::JumpFunction {
+            self.resume_edge(function, block);
+        }
+        self.position(function, inst);
+        self.text("\n");
+    }
+
+    #[inline]
+    pub(super) fn position(&mut self, function: &Function, inst: Inst) {
         if let Some(position) = function.position(inst) {
             self.text(" at ");
             quoting::write_string(&mut self.out, self.module.source_files[position.file].as_bytes());
@@ -91,11 +118,10 @@ impl<'m> Printer<'m> {
             self.text(":");
             self.number(position.column);
         }
-        self.text("\n");
     }
 
     #[inline]
-    fn head(&mut self, data: InstData) {
+    pub(super) fn head(&mut self, data: InstData) {
         self.text(data.opcode.name());
         if !data.promises.is_empty() {
             data.promises.keywords().for_each(|promise| self.words([" ", promise]));
@@ -116,23 +142,29 @@ impl<'m> Printer<'m> {
     }
 
     #[inline]
-    fn operands(&mut self, function: &Function, block: Block, inst: Inst) {
+    pub(super) fn operands(&mut self, function: &'m Function, block: Block, inst: Inst) {
         let (data, args, edges) = (function.data(inst), function.args(inst), function.edges(block));
         match (data.opcode.info().shape, data.attr) {
-            (Shape::Call, _) => {
-                self.call(function, inst);
-                // The edge of a `jump` is written on its `push_frame`.
-                if data.opcode.is_terminator() && data.opcode != Opcode::JumpFunction {
-                    self.resume_edge(function, block);
+            (Shape::Call | Shape::Apply, _) => self.call(function, inst),
+            (Shape::Handled, _) => self.prompt_statement(function, inst),
+            (_, Attr::Prompt(prompt)) => self.prompt(function, prompt, args),
+            (Shape::Control, Attr::Symbol(tag)) => self.keyed(function, tag, &args[1..], args[0]),
+            (Shape::Typed, Attr::Type(ty)) => {
+                self.text(" ");
+                self.value_type(ty);
+                self.arguments(function, args);
+            }
+            (_, Attr::Constructor(constructor)) => {
+                self.text(" ");
+                self.constructor(constructor);
+                if !args.is_empty() {
+                    self.parenthesized(function, args);
                 }
             }
-            (_, Attr::Prompt(prompt)) => {
-                self.prompt(function, prompt, args);
-                self.resume_edge(function, block);
-            }
-            (Shape::Control, Attr::Symbol(tag)) => {
-                self.keyed(function, tag, &args[1..], args[0]);
-                self.resume_edge(function, block);
+            (_, Attr::Member(member)) => {
+                self.text(" ");
+                self.member(function, member, args[0]);
+                self.further_arguments(function, &args[1..]);
             }
             (_, Attr::Asm(asm)) => self.asm(function, inst, asm),
             (_, Attr::Variant(tag)) => {
@@ -275,13 +307,17 @@ impl<'m> Printer<'m> {
         }
     }
 
-    fn edge(&mut self, function: &Function, from: Block, edge: Edge) {
+    pub(super) fn edge(&mut self, function: &Function, from: Block, edge: Edge) {
         self.block_name(function, edge.target);
         let written = &function.edge_args(edge)[function.results(function.terminator(from)).len()..];
         if !written.is_empty() {
             self.parenthesized(function, written);
         }
-        match edge.likelihood {
+        self.likelihood(edge.likelihood);
+    }
+
+    pub(super) fn likelihood(&mut self, likelihood: Likelihood) {
+        match likelihood {
             Likelihood::Unknown => {}
             Likelihood::Likely => self.text(" likely"),
             Likelihood::Unlikely => self.text(" unlikely"),

@@ -3,6 +3,7 @@
 
 use crate::quoting;
 use crate::scope::{Key, Scope};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use xlower_ir::Spelling;
 
@@ -12,6 +13,9 @@ pub struct Namer<'m> {
     /// By index: the number that replaces or extends the thing's own name.
     numbers: Vec<Option<u32>>,
     unsettled: Vec<(usize, Spelling<'m>)>,
+    /// By index, and as a set: the names that an enclosing function has given its captures.
+    inherited: FxHashMap<usize, String>,
+    reserved: FxHashSet<String>,
 }
 
 impl<'m> Namer<'m> {
@@ -30,9 +34,32 @@ impl<'m> Namer<'m> {
         self.numbers.resize(limit, None);
     }
 
+    /// Gives a thing this name, whatever it claims, and keeps the name from all others.
+    pub fn inherit(&mut self, index: usize, name: String) {
+        self.reserved.insert(name.clone());
+        self.inherited.insert(index, name);
+    }
+
+    #[inline]
+    fn is_reserved(&self, key: Key) -> bool {
+        !self.reserved.is_empty()
+            && match key {
+                Key::Text(text) => self.reserved.contains(text),
+                Key::Number(number) => self.reserved.contains(itoa::Buffer::new().format(number)),
+            }
+    }
+
+    #[inline]
+    fn inherited(&self, index: usize) -> Option<&String> {
+        if self.inherited.is_empty() { None } else { self.inherited.get(&index) }
+    }
+
     #[inline]
     pub fn claim(&mut self, index: usize, spelling: Spelling<'m>) {
-        if Key::of(spelling).is_none_or(|key| self.taken.define(key, ()).is_err()) {
+        if self.inherited(index).is_none()
+            && Key::of(spelling)
+                .is_none_or(|key| self.is_reserved(key) || self.taken.define(key, ()).is_err())
+        {
             self.unsettled.push((index, spelling));
         }
     }
@@ -41,13 +68,29 @@ impl<'m> Namer<'m> {
     /// linear, and the new names differ from each other.
     pub fn settle(&mut self) {
         let (mut numbers, mut suffixes) = (0.., 1..);
-        for (index, spelling) in self.unsettled.drain(..) {
+        for position in 0..self.unsettled.len() {
+            let (index, spelling) = self.unsettled[position];
+            let is_free = |key: Key| self.taken.get(key).is_none() && !self.is_reserved(key);
             self.numbers[index] = match spelling {
                 Spelling::Text(stem) if !stem.is_empty() => {
-                    suffixes.find(|suffix| self.taken.get(Key::Text(&format!("{stem}.{suffix}"))).is_none())
+                    suffixes.find(|suffix| is_free(Key::Text(&format!("{stem}.{suffix}"))))
                 }
-                _ => numbers.find(|&number| self.taken.get(Key::Number(number)).is_none()),
+                _ => numbers.find(|&number| is_free(Key::Number(number))),
             };
+        }
+        self.unsettled.clear();
+    }
+
+    /// The name that a thing has got, without quotes.
+    pub fn settled(&self, index: usize, own: Spelling) -> String {
+        match (self.inherited(index), own) {
+            (Some(name), _) => name.clone(),
+            (None, Spelling::Text(own)) => self.unique(index, own).into_owned(),
+            (None, _) => {
+                let mut number = String::new();
+                self.write(&mut number, index, own);
+                number
+            }
         }
     }
 
@@ -61,6 +104,9 @@ impl<'m> Namer<'m> {
 
     #[inline(always)]
     pub fn write(&self, out: &mut String, index: usize, own: Spelling) {
+        if let Some(name) = self.inherited(index) {
+            return quoting::write_name(out, name);
+        }
         match (own, self.numbers[index]) {
             (Spelling::Text(own), _) => self.write_text(out, index, own),
             (_, Some(number)) | (Spelling::Number(number), None) => {

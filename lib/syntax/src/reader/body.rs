@@ -3,16 +3,16 @@
 //! A name may be used before its definition. Such a use is noted, and filled in when the body ends.
 //! Edges all wait until then, since the types of their literal arguments come from their targets.
 
-use super::declarations::Definition;
 use super::instructions::{Head, WrittenAddress};
+use super::nested::WrittenHandler;
+use super::scopes::Lexical;
 use super::{Int, Reader, Result, Scalar, fail};
 use crate::lexer::Span;
 use crate::scope::{Key, Scope};
-use rustc_hash::FxHashMap;
 use xlower_ir::entity::packed_option::ReservedValue;
 use xlower_ir::{
-    Attr, Block, Function, Handler, Inst, InstData, Likelihood, Loc, Name, Opcode, SigId, SourceFile,
-    SourcePos, Symbol, Type, Value, ValueDef, counted,
+    Attr, Block, Function, Handler, Inst, InstData, Likelihood, Loc, Name, Opcode, SigId, SourcePos, Symbol,
+    Type, Value, ValueDef, ValueType, counted,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -23,9 +23,13 @@ pub enum Operand {
     Literal(Scalar),
 }
 
-struct WrittenEdge {
+#[derive(Clone, Copy)]
+pub struct WrittenEdge {
     from: Block,
-    target: Span,
+    pub target: Span,
+    /// In CIR, the end of the body that declares the target sets this.
+    pub resolved: Option<Block>,
+    pub open_frames: u32,
     likelihood: Likelihood,
     /// Its arguments end here in `edge_arguments`, and start where those of the edge before end.
     arguments_end: u32,
@@ -34,10 +38,12 @@ struct WrittenEdge {
 /// Every table here serves one function after another.
 pub struct Body<'t> {
     pub function: Function,
-    block: Option<Block>,
-    values: Scope<'t, Value>,
-    blocks: Scope<'t, Block>,
-    source_files: FxHashMap<&'t str, SourceFile>,
+    pub block: Option<Block>,
+    pub values: Scope<'t, Value>,
+    pub blocks: Scope<'t, Block>,
+    pub lexical: Lexical<'t>,
+    /// The instruction that was written last.
+    pub latest: Inst,
 
     // The pieces of the current instruction.
     pub result_names: Vec<Span>,
@@ -45,12 +51,16 @@ pub struct Body<'t> {
     pub operands: Vec<Operand>,
     pub address: WrittenAddress,
     pub handlers: Vec<Handler>,
+    pub written_handlers: Vec<WrittenHandler>,
+    pub bound_names: Vec<(Span, Option<ValueType>)>,
+    /// The `lend` of each `borrow`.
+    pub loans: Vec<Inst>,
     args: Vec<Value>,
 
     // What waits for the end of the body.
     forward_uses: Vec<(Inst, u32, Span)>,
     pub block_uses: Vec<(Inst, Span)>,
-    edges: Vec<WrittenEdge>,
+    pub edges: Vec<WrittenEdge>,
     edge_arguments: Vec<Operand>,
 }
 
@@ -61,12 +71,16 @@ impl Default for Body<'_> {
             block: None,
             values: Scope::default(),
             blocks: Scope::default(),
-            source_files: FxHashMap::default(),
+            lexical: Lexical::default(),
+            latest: Inst::reserved_value(),
             result_names: Vec::new(),
             head: Head::new((Opcode::Unreachable, Span::new(0..0))),
             operands: Vec::new(),
             address: WrittenAddress::new(Operand::Known(Value::reserved_value())),
             handlers: Vec::new(),
+            written_handlers: Vec::new(),
+            bound_names: Vec::new(),
+            loans: Vec::new(),
             args: Vec::new(),
             forward_uses: Vec::new(),
             block_uses: Vec::new(),
@@ -77,9 +91,21 @@ impl Default for Body<'_> {
 }
 
 impl Body<'_> {
+    /// Starts a function whose text is `braces`.
+    pub fn begin(&mut self, symbol: Symbol, signature: SigId, braces: Span, loc: Loc) {
+        self.function.reset(symbol, signature);
+        let entry = self.function.create_block();
+        self.function.append_block(entry);
+        self.function.set_block_loc(entry, loc);
+        self.block = None;
+        self.values.reset(braces.range().len());
+        self.blocks.reset(braces.range().len());
+        self.lexical = Lexical::default();
+    }
+
     /// The entry block needs no label.
     #[inline]
-    fn current_block(&mut self) -> Block {
+    pub fn current_block(&mut self) -> Block {
         *self.block.get_or_insert_with(|| self.function.entry())
     }
 
@@ -88,7 +114,7 @@ impl Body<'_> {
     }
 
     #[inline]
-    fn store_name(&mut self, key: Key) -> Name {
+    pub fn store_name(&mut self, key: Key) -> Name {
         match key {
             Key::Number(number) => Name::number(number).expect("nine digits fit"),
             Key::Text(text) => self.function.add_name(text),
@@ -99,7 +125,12 @@ impl Body<'_> {
 /// The grammar's actions.
 impl Reader<'_> {
     pub fn start_block(&mut self, label: Span) -> Result {
-        let key = self.key(label)?;
+        if self.is_cir() {
+            return fail(
+                label.loc(),
+                format!("CIR has no block labels: write `cont {}`", self.written(label)),
+            );
+        }
         let body = &mut self.body;
         let block = match body.block {
             None => body.function.entry(),
@@ -110,12 +141,21 @@ impl Reader<'_> {
             }
         };
         body.block = Some(block);
-        let name = body.store_name(key);
-        body.function.set_block_name(block, name);
         body.function.set_block_loc(block, label.loc());
-        body.blocks
-            .define(key, block)
-            .or_else(|first| self.defined_twice(label, self.body.function.block_loc(first)))
+        self.define_label(label, block)
+    }
+
+    #[inline]
+    pub(super) fn define_label(&mut self, label: Span, block: Block) -> Result {
+        let key = self.key(label)?;
+        let name = self.body.store_name(key);
+        self.body.function.set_block_name(block, name);
+        let hidden = self.body.blocks.define(key, block).err();
+        let may_clash = !self.is_cir() || self.body.bind_label(key, hidden);
+        match hidden {
+            Some(first) if may_clash => self.defined_twice(label, self.body.function.block_loc(first)),
+            _ => Ok(()),
+        }
     }
 
     pub fn add_block_parameter(&mut self, name: Span, (ty, _): (Type, Span)) -> Result {
@@ -133,8 +173,13 @@ impl Reader<'_> {
     }
 
     #[inline]
-    pub fn value(&self, name: Span) -> Result<Operand> {
-        Ok(self.body.values.get(self.key(name)?).map_or(Operand::Forward(name), Operand::Known))
+    pub fn value(&mut self, name: Span) -> Result<Operand> {
+        let key = self.key(name)?;
+        match self.body.values.get(key) {
+            Some(value) => Ok(Operand::Known(value)),
+            None if self.is_cir() => self.outer_value(name, key).map(Operand::Known),
+            None => Ok(Operand::Forward(name)),
+        }
     }
 
     #[inline]
@@ -158,49 +203,42 @@ impl Reader<'_> {
         let body = &mut self.body;
         let likelihood = likelihood.map_or(Likelihood::Unknown, |(likelihood, _)| likelihood);
         let (from, arguments_end) = (body.current_block(), body.edge_arguments.len() as u32);
-        body.edges.push(WrittenEdge { from, target, likelihood, arguments_end });
+        let open_frames = body.lexical.open_frames;
+        body.edges.push(WrittenEdge { from, target, resolved: None, open_frames, likelihood, arguments_end });
     }
 
     pub fn set_position(&mut self, file: Span, line: Int, column: Option<Int>) -> Result {
         let name = self.name(file)?;
         let files = &mut self.module.source_files;
-        let file =
-            *self.body.source_files.entry(name).or_insert_with_key(|name| files.push(name.to_string()));
+        let file = *self.source_files.entry(name).or_insert_with_key(|name| files.push(name.to_string()));
         let (line, column) = (line.to("a line")?, column.map_or(Ok(0), |column| column.to("a column"))?);
-        let block = self.body.current_block();
-        let inst = self.body.function.last_inst(block).expect("a position follows an instruction");
-        self.body.function.set_position(inst, SourcePos { file, line, column });
+        self.body.function.set_position(self.body.latest, SourcePos { file, line, column });
         Ok(())
     }
 }
 
 impl Reader<'_> {
-    pub(super) fn begin_function(&mut self, definition: &Definition) -> Result {
-        let symbol = self.module.symbol(definition.symbol);
-        let signature = symbol.signature().expect("only functions have bodies");
-        let body = &mut self.body;
-        body.function.reset(definition.symbol, signature);
-        let entry = body.function.create_block();
-        body.function.append_block(entry);
-        body.function.set_block_loc(entry, symbol.loc);
-        body.block = None;
-        let length = definition.body.range().len();
-        body.values.reset(length);
-        body.blocks.reset(length);
-        for (index, &name) in definition.parameter_names.iter().enumerate() {
-            let value =
-                self.body.function.append_param(entry, self.module.signature(signature).params[index].ty);
+    pub(super) fn add_parameters(&mut self, names: &[Option<Span>]) -> Result {
+        for (index, &name) in names.iter().enumerate() {
+            let function = &mut self.body.function;
+            let ty = self.module.signature(function.signature()).params[index].value_type();
+            let value = function.append_param(function.entry(), ty);
             name.map_or(Ok(()), |name| self.define_value(name, value))?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn define_value(&mut self, token: Span, value: Value) -> Result {
+    pub(super) fn define_value(&mut self, token: Span, value: Value) -> Result {
         let key = self.key(token)?;
         let name = self.body.store_name(key);
         self.body.function.set_value_name(value, name);
-        self.body.values.define(key, value).or_else(|first| self.defined_twice(token, self.loc_of(first)))
+        let hidden = self.body.values.define(key, value).err();
+        let may_clash = !self.is_cir() || self.body.bind_value(key, hidden);
+        match hidden {
+            Some(first) if may_clash => self.defined_twice(token, self.loc_of(first)),
+            _ => Ok(()),
+        }
     }
 
     #[cold]
@@ -208,12 +246,12 @@ impl Reader<'_> {
         let function = &self.body.function;
         match function.def(value) {
             ValueDef::Result(inst) => function.loc(inst),
-            ValueDef::Param(block) if block != function.entry() => function.block_loc(block),
-            _ => self.module.symbol(function.symbol()).loc,
+            ValueDef::Param(block) => function.block_loc(block),
+            _ => function.block_loc(function.entry()),
         }
     }
 
-    fn constant(&mut self, scalar: Scalar, ty: Option<Type>) -> Result<Value> {
+    pub(super) fn constant(&mut self, scalar: Scalar, ty: Option<Type>) -> Result<Value> {
         let ty = ty.unwrap_or_else(|| self.natural_type(scalar));
         let bits = self.bits(scalar, ty)?;
         Ok(self.body.function.constant(ty, bits))
@@ -228,6 +266,9 @@ impl Reader<'_> {
         loc: Loc,
         expected: impl Fn(&Self, usize) -> Option<Type>,
     ) -> Result<Inst> {
+        if self.is_cir() {
+            self.begin_statement(data.opcode, loc)?;
+        }
         let inst = Inst::from_u32(self.body.function.inst_limit() as u32);
         self.body.args.clear();
         for position in 0..self.body.operands.len() {
@@ -246,13 +287,23 @@ impl Reader<'_> {
         let (created, block) = (body.function.create_inst(data, &body.args, loc), body.current_block());
         debug_assert_eq!(created, inst);
         body.function.append_inst(inst, block);
+        body.latest = inst;
         Ok(inst)
     }
 
     /// Gives the pending names to the instruction's results. With no names, the results go unused.
     #[inline(always)]
     pub(super) fn name_results(&mut self, inst: Inst) -> Result {
-        let (results, named) = (self.body.function.results(inst), self.body.result_names.len());
+        self.name_values(inst, self.body.function.results(inst))
+    }
+
+    #[inline(always)]
+    pub(super) fn name_values(
+        &mut self,
+        inst: Inst,
+        results: impl ExactSizeIterator<Item = Value>,
+    ) -> Result {
+        let named = self.body.result_names.len();
         if named == 0 {
             return Ok(());
         }
@@ -268,7 +319,9 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn finish_function(&mut self) -> Result {
+    /// Fills in what waited for the end of the function.
+    pub(super) fn complete_body(&mut self) -> Result {
+        self.end_loans(Loc(u32::MAX))?;
         for index in 0..self.body.forward_uses.len() {
             let (inst, position, name) = self.body.forward_uses[index];
             self.body.function.args_mut(inst)[position as usize] = self.defined(&self.body.values, name)?;
@@ -280,16 +333,19 @@ impl Reader<'_> {
             function.mark_address_taken(block);
             function.set_data(inst, function.data(inst).with(Attr::Block(block)));
         }
-        self.append_edges()?;
-        self.module.define_function(self.body.function.compact_copy());
-        Ok(())
+        self.append_edges()
     }
 
     fn append_edges(&mut self) -> Result {
         let mut arguments_start = 0;
         for index in 0..self.body.edges.len() {
-            let WrittenEdge { from, target, likelihood, arguments_end } = self.body.edges[index];
-            let target = self.defined(&self.body.blocks, target)?;
+            let WrittenEdge { from, target, resolved, likelihood, arguments_end, .. } =
+                self.body.edges[index];
+            let target = match resolved {
+                Some(block) => block,
+                None if self.is_cir() => return self.label_not_in_scope(target),
+                None => self.defined(&self.body.blocks, target)?,
+            };
             let Body { function, args, .. } = &mut self.body;
             let terminator = function.terminator(from);
             let opcode = function.data(terminator).opcode;

@@ -1,16 +1,13 @@
-//! `push_prompt` and `capture_cont`, whose operands are written in another order than they are held.
+//! `push_prompt`, `capture_cont` and `control`, whose operands are written in another order than they are held.
 
 use super::{Head, Operand, Reader, Result, fail};
 use crate::lexer::Span;
-use xlower_ir::{Attr, Handler, HandlerKind, Prompt, SigId, Symbol, SymbolKind, Type, alternatives};
+use xlower_ir::{Attr, Handler, Prompt, SigId, Symbol, SymbolKind, Type};
 
 impl Reader<'_> {
     pub fn add_handler(&mut self, tag: Span, kind: Span, function: Span) -> Result {
         let (tag, _) = self.tag(tag)?;
-        let Some(kind) = HandlerKind::from_name(self.written(kind)) else {
-            let kinds = alternatives(HandlerKind::ALL);
-            return fail(kind.loc(), format!("expected a kind ({kinds}), found `{}`", self.written(kind)));
-        };
+        let kind = self.handler_kind(kind)?;
         let (function, _) = self.function(function)?;
         self.body.handlers.push(Handler { tag, kind, function });
         Ok(())
@@ -51,14 +48,14 @@ impl Reader<'_> {
         self.take_results(inst, signature)
     }
 
-    fn default_key(&mut self, written: Option<()>) {
+    pub(super) fn default_key(&mut self, written: Option<()>) {
         if written.is_none() {
             let null = self.body.function.constant(Type::Ref, 0);
             self.body.operands.insert(0, Operand::Known(null));
         }
     }
 
-    fn tag(&self, name: Span) -> Result<(Symbol, SigId)> {
+    pub(super) fn tag(&self, name: Span) -> Result<(Symbol, SigId)> {
         let symbol = self.symbol(name)?;
         match self.module.symbol(symbol).kind {
             SymbolKind::Tag { signature } => Ok((symbol, signature)),

@@ -28,9 +28,8 @@ const CONFLICTS: [[&str; 2]; 3] = [["extern", "export"], ["extern", "common"], [
 impl Reader<'_> {
     pub fn set_level(&mut self, name: Span) -> Result {
         self.module.level = match self.written(name) {
-            "cir" => return fail(name.loc(), "CIR is not supported yet"),
             written if let Some(level) = Level::from_name(written) => level,
-            written => return fail(name.loc(), format!("expected `bir` or `lir`, found `{written}`")),
+            written => return fail(name.loc(), format!("expected `cir`, `bir` or `lir`, found `{written}`")),
         };
         Ok(())
     }
@@ -70,14 +69,20 @@ impl Reader<'_> {
         earlier.map_or(Ok(()), |_| fail(tag.loc, "`tagged` is written twice"))
     }
 
-    pub fn declare_function(&mut self, convention: Option<Span>, name: Span, body: Option<Span>) -> Result {
+    pub fn declare_function(
+        &mut self,
+        convention: Option<Span>,
+        promise: Option<Span>,
+        name: Span,
+        body: Option<Span>,
+    ) -> Result {
         let convention = match convention {
             None => Convention::Cbx,
             Some(string) if self.name(string)? == "c" => Convention::C,
             Some(string) => return fail(string.loc(), "unknown convention: write \"c\", or nothing for Cbx"),
         };
         let parameter_names = std::mem::take(&mut self.signature.parameter_names);
-        let signature = self.finish_signature(convention);
+        let signature = self.finish_promising(convention, self.promise(promise)?);
         let mut flags = FunctionFlags::empty();
         flags.set(FunctionFlags::COLD, self.take_qualifier("cold"));
         flags.set(FunctionFlags::RETURNS_TWICE, self.take_qualifier("returns_twice"));

@@ -4,13 +4,13 @@ use super::{Int, Operand, Reader, Result, Scalar, Sign, fail};
 use crate::lexer::Span;
 use xlower_ir::{
     Attr, FloatCond, Inst, InstData, IntCond, LayoutId, Loc, Opcode, Order, Promises, Shape, SigId,
-    TrapCause, Type, TypeClass, alternatives,
+    TrapCause, Type, TypeClass, ValueType, ValueTypes, alternatives,
 };
 
 /// An operation and the words between it and its operands.
 #[derive(Clone, Copy, Debug)]
 pub struct Head {
-    opcode: Opcode,
+    pub(super) opcode: Opcode,
     ty: Option<Type>,
     promises: Promises,
     keyword: Option<Keyword>,
@@ -34,7 +34,7 @@ impl Keyword {
             Shape::FloatCompare => FloatCond::from_name(word).map(Keyword::FloatCond),
             Shape::Memory | Shape::Fence => Order::from_name(word).map(Keyword::Order),
             Shape::Trap => TrapCause::from_name(word).map(Keyword::Cause),
-            Shape::Prompt => (word == "multi").then_some(Keyword::Multi),
+            Shape::Prompt | Shape::Handled => (word == "multi").then_some(Keyword::Multi),
             _ => None,
         }
     }
@@ -66,6 +66,10 @@ impl Head {
     /// `jump` to a function is another operation than `jump` to a block.
     pub fn as_jump_function(self) -> Head {
         Head { opcode: Opcode::JumpFunction, ..self }
+    }
+
+    pub(super) fn at(self, loc: Loc) -> Head {
+        Head { loc, ..self }
     }
 
     pub(super) fn is_multi(self) -> bool {
@@ -105,6 +109,8 @@ pub enum Callee {
     Direct(Span),
     /// The first operand, with the signature just read.
     Indirect,
+    /// The first operand, whose type has the signature.
+    Typed,
 }
 
 pub struct WrittenAddress {
@@ -144,6 +150,8 @@ impl Reader<'_> {
         let required = Keyword::describe_required(head.opcode).filter(|_| head.keyword.is_none());
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
             (Shape::Call | Shape::Prompt, _) => "a callee such as `@f`",
+            (Shape::Control, _) => "a tag name",
+            (Shape::Handled, _) => "`multi`, `key`, `->` or a body",
             (Shape::Jump, _) => "a block name or a callee",
             (Shape::Memory, TypeClass::None) => "`[`",
             (_, TypeClass::None) => "an operand",
@@ -203,7 +211,8 @@ impl Reader<'_> {
         if sign == Sign::Minus {
             return fail(name.loc(), "an index cannot be subtracted: negate it first");
         }
-        self.set_index(self.value(name)?, scale.map_or(Ok(1), Int::scale)?, name.loc())
+        let index = self.value(name)?;
+        self.set_index(index, scale.map_or(Ok(1), Int::scale)?, name.loc())
     }
 
     pub fn add_constant_index(&mut self, sign: Sign, index: Int, scale: Int) -> Result {
@@ -233,6 +242,9 @@ impl Reader<'_> {
     }
 
     pub fn on_symbol(&mut self, head: Head, name: Span) -> Result {
+        if head.opcode == Opcode::Closure {
+            return self.closure(head, name);
+        }
         self.append_with(head, Attr::Symbol(self.symbol(name)?))
     }
 
@@ -277,6 +289,10 @@ impl Reader<'_> {
     /// `arrow` is the one before a resume block.
     pub fn call(&mut self, head: Head, callee: Callee, arrow: Option<Span>) -> Result {
         let (attr, signature) = match callee {
+            Callee::Typed => return self.call_by_type(head),
+            _ if head.opcode.info().shape == Shape::Apply => {
+                return fail(head.loc, format!("`{}` takes a continuation, and no signature", head.opcode));
+            }
             Callee::Direct(name) => {
                 let (symbol, signature) = self.function(name)?;
                 (Attr::Symbol(symbol), signature)
@@ -301,7 +317,22 @@ impl Reader<'_> {
                 format!("`{}` goes on at the next line, so it has no resume block", head.opcode),
             );
         }
-        self.take_results(inst, signature)
+        self.take_results(inst, signature)?;
+        if head.opcode == Opcode::CCall { self.end_loans(head.loc) } else { Ok(()) }
+    }
+
+    fn call_by_type(&mut self, head: Head) -> Result {
+        let opcode = match head.opcode {
+            Opcode::Call if self.is_cir() => Opcode::Apply,
+            Opcode::TailCall if self.is_cir() => Opcode::TailApply,
+            opcode @ (Opcode::Resume | Opcode::TailResume) => opcode,
+            opcode => {
+                let message =
+                    format!("an indirect `{opcode}` needs its signature, as in `%f(%x) : (i64) -> i64`");
+                return fail(head.loc, message);
+            }
+        };
+        self.inferred(Head { opcode, ..head })
     }
 
     pub(super) fn parameter_type(&self, signature: SigId, position: usize) -> Option<Type> {
@@ -310,17 +341,32 @@ impl Reader<'_> {
 
     /// Gives a call the results of its callee, if it comes back.
     pub(super) fn take_results(&mut self, call: Inst, callee: SigId) -> Result {
-        let opcode = self.body.function.data(call).opcode;
-        if opcode.is_terminator()
-            && let Some(name) = self.body.result_names.first()
-        {
-            let message = format!("the results of `{opcode}` are the first parameters of its resume block");
+        let results: ValueTypes = self.module.signature(callee).result_types().collect();
+        self.bind_results(call, results)
+    }
+
+    /// Gives an instruction results of these types, and the pending names, unless it never comes back.
+    pub(super) fn bind_results(&mut self, inst: Inst, types: impl IntoIterator<Item = ValueType>) -> Result {
+        let opcode = self.body.function.data(inst).opcode;
+        let is_tail_call = || opcode.out_of_tail_position().is_some();
+        if !opcode.is_terminator() {
+            self.body.function.set_results(inst, types);
+            return self.name_results(inst);
+        }
+        if self.is_cir() && !self.body.block_has_edge() && !is_tail_call() {
+            self.body.function.set_results(inst, types);
+            return self.continue_after(inst);
+        }
+        if let Some(name) = self.body.result_names.first() {
+            let message = match self.is_cir() {
+                true => format!("the results of this `{opcode}` go elsewhere, so they cannot be named here"),
+                false => format!("the results of `{opcode}` are the first parameters of its resume block"),
+            };
             return fail(name.loc(), message);
         }
-        if !opcode.is_terminator() || self.body.block_has_edge() {
-            let results = &self.module.signature(callee).results;
-            self.body.function.set_results(call, results.iter().map(|result| result.ty));
+        if self.body.block_has_edge() {
+            self.body.function.set_results(inst, types);
         }
-        self.name_results(call)
+        Ok(())
     }
 }

@@ -14,6 +14,12 @@ pub struct Structs<'t> {
     fields: Vec<(Span, LayoutId)>,
 }
 
+impl Structs<'_> {
+    pub fn find(&self, name: &str) -> Option<(LayoutId, Loc)> {
+        self.by_name.get(name).copied()
+    }
+}
+
 /// How far an `offset_of` has come.
 #[derive(Clone, Copy, Debug)]
 pub struct Path {

@@ -1,0 +1,145 @@
+//! Turns variables into SSA values.
+//!
+//! One that is never set is its first value, in nested functions too. Any other must be used by its own
+//! function alone, and not be live across a call that may return twice: each resumption would have its own copy.
+
+use crate::Remarks;
+use crate::nest::{self, Fun, Nest, Variable};
+use rustc_hash::FxHashMap;
+use xlower_ir::entity::{EntityRef, PrimaryMap, SecondaryMap};
+use xlower_ir::{
+    Block, Builder, Cfg, Diagnostic, Function, Inst, Module, Opcode, Promises, Replacements, Value,
+};
+use xlower_opt::ssa;
+
+pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
+    for root in nest::roots(module) {
+        let nest = Nest::new(module, root);
+        let mut candidates = SecondaryMap::<Fun, Vec<Inst>>::new();
+        for variable in &nest.variables {
+            if variable.is_set && !variable.escapes() {
+                candidates[variable.owner].push(variable.declaration);
+            }
+        }
+        for (fun, node) in nest.funs.iter().filter(|_| !nest.variables.is_empty()) {
+            node.code.edit(module, |function, module| {
+                forward_constant_variables(module, &nest, fun, function);
+                promote(module, function, &candidates[fun], remarks);
+            });
+        }
+    }
+    if !module.nested.is_empty() {
+        crate::tidy::tidy(module);
+    }
+}
+
+fn is_constant(variable: &Variable) -> bool {
+    !variable.is_set && !variable.is_address_taken && variable.used_as_value.is_none()
+}
+
+/// Makes each name for a variable that is never set stand for its value.
+fn forward_constant_variables(module: &Module, nest: &Nest, fun: Fun, function: &mut Function) {
+    let names_one = |value| nest.variable(nest.origin(fun, value)).is_some_and(is_constant);
+    let held = |function: &Function, value| module.types.contents(function.value_type(value));
+    let mut replacements = Replacements::default();
+    for inst in function.all_insts().collect::<Vec<_>>() {
+        let (opcode, args) = (function.data(inst).opcode, function.args(inst));
+        let value = match opcode {
+            Opcode::Get if names_one(args[0]) => args[0],
+            Opcode::Var if names_one(function.result(inst)) => {
+                let (first, ty) = (args[0], held(function, function.result(inst)).expect("it is a variable"));
+                Builder::before(function, inst).typed_null(first, ty)
+            }
+            _ => continue,
+        };
+        replacements.insert(function.result(inst), value);
+        function.erase_inst(inst);
+    }
+    for capture in module.split_params(function).1.to_vec().into_iter().filter(|&capture| names_one(capture))
+    {
+        let ty = held(function, capture).expect("a variable that is only accessed keeps its type");
+        function.set_type(capture, ty);
+    }
+    replacements.apply(function);
+}
+
+fn promote(module: &Module, function: &mut Function, declarations: &[Inst], remarks: &mut Remarks) {
+    if declarations.is_empty() {
+        return;
+    }
+    let mut shared = shared_by_resumptions(function, declarations);
+    let (mut variables, mut ids) = (PrimaryMap::new(), FxHashMap::default());
+    for &declaration in declarations {
+        let value = function.result(declaration);
+        if let Some(call) = shared.remove(&value) {
+            let message = format!(
+                "`%{}` goes on the heap, since every resumption must share it",
+                function.value_name(value)
+            );
+            let remark = Diagnostic::new(function.loc(declaration), message);
+            remarks
+                .push(remark.with_note(function.loc(call), "it is live across this, which may return twice"));
+            continue;
+        }
+        let ty = module.types.contents(function.value_type(value)).expect("it is a variable");
+        let home = function.block_of(declaration).expect("it is in the function");
+        ids.insert(value, variables.push(ssa::Variable { ty, name: function.name_of(value), home }));
+    }
+    ssa::promote(function, &variables, |function, inst| {
+        let (variable, written) = access(function, inst)?;
+        Some((*ids.get(&variable)?, written))
+    });
+}
+
+/// The variable that an instruction accesses, and what it writes there if it does not read.
+fn access(function: &Function, inst: Inst) -> Option<(Value, Option<Value>)> {
+    match (function.data(inst).opcode, function.args(inst)) {
+        (Opcode::Var, &[first]) => Some((function.result(inst), Some(first))),
+        (Opcode::Set, &[variable, value]) => Some((variable, Some(value))),
+        (Opcode::Get, &[variable]) => Some((variable, None)),
+        _ => None,
+    }
+}
+
+/// Those of the variables that are live across a call that may return twice, each with such a call.
+fn shared_by_resumptions(function: &Function, declarations: &[Inst]) -> FxHashMap<Value, Inst> {
+    let returns_twice = |block: Block| {
+        let data = function.data(function.terminator(block));
+        data.opcode.is_call() && !data.opcode.is_exit() && !data.promises.intersects(Promises::CONTROL)
+    };
+    let mut shared = FxHashMap::default();
+    if !function.blocks().any(returns_twice) {
+        return shared;
+    }
+    // By variable, in order: each block that accesses it, and whether that access writes.
+    let mut accesses = FxHashMap::<Value, Vec<(Block, bool)>>::default();
+    for block in function.blocks() {
+        for (variable, written) in function.insts(block).filter_map(|inst| access(function, inst)) {
+            accesses.entry(variable).or_default().push((block, written.is_some()));
+        }
+    }
+    let cfg = Cfg::new(function);
+    // By block: the last variable found to be written there, and to be live at its start.
+    let (mut writes, mut is_live) = (vec![None; function.block_limit()], vec![None; function.block_limit()]);
+    for variable in declarations.iter().map(|&declaration| function.result(declaration)) {
+        let mut work = Vec::new();
+        for &(block, is_write) in &accesses[&variable] {
+            if is_write {
+                writes[block.index()] = Some(variable);
+            } else if writes[block.index()] != Some(variable) {
+                work.push(block);
+            }
+        }
+        while let Some(block) = work.pop() {
+            if is_live[block.index()].replace(variable) == Some(variable) {
+                continue;
+            }
+            if let Some(&caller) = cfg.preds(block).iter().find(|&&pred| returns_twice(pred)) {
+                shared.insert(variable, function.terminator(caller));
+                break;
+            }
+            work.extend(cfg.preds(block).iter().filter(|pred| writes[pred.index()] != Some(variable)));
+        }
+    }
+    shared
+}
