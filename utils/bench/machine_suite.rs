@@ -5,14 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::Options;
 use crate::command::{self, command};
 use crate::measure::{Cost, interleaved};
 use crate::table::{Ratio, Table};
+use crate::{Options, executables};
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/utils/bench/machine");
 const PEERS: &[&str] = &["xlower", "OCaml"];
 const SPEED_UP: &[Ratio] = &[Ratio("OCaml", "xlower")];
 
@@ -55,13 +54,14 @@ pub fn names() -> Vec<&'static str> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let scratch = tempfile::tempdir()?;
+    let folder = tempfile::tempdir()?;
+    let scratch = folder.path();
     let mut each = Table::new("Control (CPU ns each)", PEERS, SPEED_UP);
     let mut time = Table::new("The collector (CPU ms)", PEERS, SPEED_UP);
     let mut bytes = Table::new("Suspended (peak bytes each)", PEERS, SPEED_UP);
     let mut peak = Table::new("Peak memory (MiB)", &PEERS[..1], &[]);
     for case in CASES.iter().filter(|case| options.selects(case.program)) {
-        let ours = build(case.program, scratch.path())?;
+        let ours = executables::xlower(&whole_source(case.program, "bir", scratch)?, &[], scratch)?;
         if let Figure::PeakMemory = case.figure {
             ensure!(
                 command::run(case.command(&ours))? == format!("{}\n", case.count),
@@ -76,7 +76,7 @@ pub fn run(options: &Options) -> Result<()> {
             }
             continue;
         }
-        let twin = build_twin(case.program, scratch.path())?;
+        let twin = executables::ocaml(&whole_source(case.program, "ml", scratch)?, scratch)?;
         let (printed, expected) = (command::run(case.command(&ours))?, command::run(case.command(&twin))?);
         ensure!(printed == expected, "{} printed {printed} instead of {expected}", case.program);
         println!("{}: agrees with OCaml", case.title);
@@ -103,24 +103,8 @@ impl Case {
 
 /// Writes the program, followed by the `main` that all share.
 fn whole_source(program: &str, extension: &str, scratch: &Path) -> Result<PathBuf> {
-    let read = |name: &str| fs::read_to_string(Path::new(SOURCES).join(name).with_extension(extension));
+    let read = |name: &str| fs::read_to_string(executables::source("machine", name, extension));
     let whole = scratch.join(program).with_extension(extension);
     fs::write(&whole, read(program)? + &read("main")?)?;
     Ok(whole)
-}
-
-fn build(program: &str, scratch: &Path) -> Result<PathBuf> {
-    let source = whole_source(program, "bir", scratch)?;
-    let (object, executable) = (source.with_extension("xllc.o"), source.with_extension("xllc"));
-    command::run(command!(env!("CARGO_BIN_EXE_xllc"), source, "-o", object))?;
-    command::run(command!("cc", object, "-o", executable))?;
-    Ok(executable)
-}
-
-fn build_twin(program: &str, scratch: &Path) -> Result<PathBuf> {
-    let source = whole_source(program, "ml", scratch)?;
-    let executable = source.with_extension("ocaml");
-    command::run(command!("ocamlopt", "-O3", source, "-o", executable))
-        .context("the twins need `ocamlopt` from OCaml 5.3 or later")?;
-    Ok(executable)
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::process::{Command, Stdio};
 use std::time::Instant;
+use std::{array, io};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
@@ -18,26 +19,47 @@ pub struct Cost {
 /// The median cost of each command. They take turns, so that a drift in the machine's speed
 /// touches all alike.
 pub fn interleaved<const N: usize>(mut commands: [Command; N], runs: NonZeroUsize) -> Result<[Cost; N]> {
-    let mut samples = [const { Vec::new() }; N];
+    let costs = take_turns(&mut commands, runs, None)?;
+    Ok(array::from_fn(|index| costs[index]))
+}
+
+/// The same, for commands that must print `expected` on every run.
+pub fn interleaved_printing(
+    expected: &str,
+    mut commands: Vec<Command>,
+    runs: NonZeroUsize,
+) -> Result<Vec<Cost>> {
+    take_turns(&mut commands, runs, Some(expected))
+}
+
+fn take_turns(commands: &mut [Command], runs: NonZeroUsize, expected: Option<&str>) -> Result<Vec<Cost>> {
+    let mut samples = vec![Vec::new(); commands.len()];
     for _ in 0..runs.get() {
         for (command, samples) in commands.iter_mut().zip(&mut samples) {
-            samples.push(once(command)?);
+            samples.push(once(command, expected)?);
         }
     }
-    Ok(samples.map(|samples| Cost {
+    let medians = samples.iter().map(|samples| Cost {
         cpu_ms: median(samples.iter().map(|cost| cost.cpu_ms)),
         wall_ms: median(samples.iter().map(|cost| cost.wall_ms)),
         peak_mib: median(samples.iter().map(|cost| cost.peak_mib)),
-    }))
+    });
+    Ok(medians.collect())
 }
 
-fn once(command: &mut Command) -> Result<Cost> {
+fn once(command: &mut Command, expected: Option<&str>) -> Result<Cost> {
+    let stdout = if expected.is_some() { Stdio::piped() } else { Stdio::null() };
     // Cargo's library path would add failed look-ups to the start of every program.
-    command.env_remove("LD_LIBRARY_PATH").stdin(Stdio::null()).stdout(Stdio::null());
+    command.env_remove("LD_LIBRARY_PATH").stdin(Stdio::null()).stdout(stdout);
     let start = Instant::now();
-    let ended = command.spawn().with_context(|| format!("cannot start {command:?}"))?.wait4()?;
+    let mut child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
+    let printed = child.stdout.take().map(io::read_to_string).transpose()?;
+    let ended = child.wait4()?;
     let wall = start.elapsed();
     ensure!(ended.status.success(), "{command:?} ended with {}", ended.status);
+    if let Some((printed, expected)) = printed.zip(expected) {
+        ensure!(printed == expected, "{command:?} printed {printed:?} instead of {expected:?}");
+    }
     Ok(Cost {
         cpu_ms: (ended.rusage.utime + ended.rusage.stime).as_secs_f64() * 1e3,
         wall_ms: wall.as_secs_f64() * 1e3,

@@ -6,11 +6,42 @@ pub struct Table {
     title: String,
     columns: &'static [&'static str],
     ratios: &'static [Ratio],
-    rows: Vec<(String, Vec<f64>)>,
+    rows: Vec<(String, Vec<Cell>)>,
 }
 
 /// A further column: one column divided by another, with the geometric mean below.
 pub struct Ratio(pub &'static str, pub &'static str);
+
+#[derive(Clone, Copy)]
+pub enum Cell {
+    Compared(f64),
+    /// Shown in parentheses, and left out of ratios and means.
+    Aside(f64),
+    Empty,
+}
+
+impl From<f64> for Cell {
+    fn from(figure: f64) -> Cell {
+        Cell::Compared(figure)
+    }
+}
+
+impl Cell {
+    fn text(self) -> String {
+        match self {
+            Cell::Compared(figure) => format!("{figure:.1}"),
+            Cell::Aside(figure) => format!("({figure:.1})"),
+            Cell::Empty => String::new(),
+        }
+    }
+
+    fn over(self, below: Cell) -> Option<f64> {
+        match (self, below) {
+            (Cell::Compared(above), Cell::Compared(below)) => Some(above / below),
+            _ => None,
+        }
+    }
+}
 
 impl Table {
     pub fn new(
@@ -21,9 +52,9 @@ impl Table {
         Table { title: title.into(), columns, ratios, rows: Vec::new() }
     }
 
-    pub fn add(&mut self, name: &str, figures: &[f64]) {
+    pub fn add(&mut self, name: &str, figures: &[impl Into<Cell> + Copy]) {
         assert_eq!(figures.len(), self.columns.len());
-        self.rows.push((name.to_owned(), figures.to_vec()));
+        self.rows.push((name.to_owned(), figures.iter().map(|&figure| figure.into()).collect()));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -39,22 +70,27 @@ impl Table {
         let names = self.rows.iter().map(|(name, _)| name.clone()).collect();
         let mut cells = vec![column("", names, "geometric mean".to_owned())];
         for heading in self.columns {
-            let figures = self.figures(heading).map(|figure| format!("{figure:.1}")).collect();
+            let figures = self.figures(heading).map(Cell::text).collect();
             cells.push(column(heading, figures, String::new()));
         }
         for Ratio(above, below) in self.ratios {
-            let ratios: Vec<_> = self.figures(above).zip(self.figures(below)).map(|(a, b)| a / b).collect();
-            let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
-            let body = ratios.iter().map(|ratio| format!("{ratio:.2}")).collect();
-            cells.push(column(&format!("{above} / {below}"), body, format!("{mean:.2}")));
+            let ratios: Vec<_> =
+                self.figures(above).zip(self.figures(below)).map(|(a, b)| a.over(b)).collect();
+            let text = |ratio: Option<f64>| ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+            let mean = text(geometric_mean(ratios.iter().flatten().copied().collect()));
+            cells.push(column(&format!("{above} / {below}"), ratios.into_iter().map(text).collect(), mean));
         }
         cells
     }
 
-    fn figures(&self, heading: &str) -> impl Iterator<Item = f64> {
+    fn figures(&self, heading: &str) -> impl Iterator<Item = Cell> {
         let index = self.columns.iter().position(|&other| other == heading).expect("a ratio names columns");
         self.rows.iter().map(move |(_, figures)| figures[index])
     }
+}
+
+fn geometric_mean(ratios: Vec<f64>) -> Option<f64> {
+    (!ratios.is_empty()).then(|| ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64))
 }
 
 impl fmt::Display for Table {
