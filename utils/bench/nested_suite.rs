@@ -18,10 +18,10 @@ const RATIOS: &[Ratio] = &[
 
 /// Each program with its input.
 const CASES: &[(&str, u64)] = &[
-    ("far_variables", 200_000),
-    ("few_variables", 27),
-    ("many_variables", 40_000_000),
-    ("brief_owner", 60_000_000),
+    ("far_variables", 400_000),
+    ("few_variables", 28),
+    ("many_variables", 80_000_000),
+    ("brief_owner", 80_000_000),
 ];
 
 pub fn names() -> Vec<&'static str> {
