@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::command::command;
-use crate::measure::{Cost, interleaved_printing};
+use crate::measure::{Cost, forked, interleaved_printing};
 use crate::table::{Cell, Ratio, Table};
 use crate::{Options, executables};
 
@@ -62,7 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut memory = Table::new("Effect handlers, peak memory (MiB)", PEERS, RATIOS);
     for (case, effekt_twin) in cases.into_iter().zip(effekt_twins) {
         let programs = case.build(scratch.path())?.into_iter().chain([effekt_twin]);
-        let commands = programs.map(|program| command!(program, case.input.to_string())).collect();
+        let commands = programs.map(|program| forked(command!(program, case.input.to_string()))).collect();
         let costs = interleaved_printing(&format!("{}\n", case.output), commands, options.checked_runs())?;
         println!("{}: all print {}", case.program, case.output);
         time.add(case.program, &case.row(&costs, |cost| cost.cpu_ms));

@@ -1,6 +1,7 @@
 //! What it costs to run a command.
 
 use std::num::NonZeroUsize;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 use std::{array, io};
@@ -30,6 +31,15 @@ pub fn interleaved_printing(
     runs: NonZeroUsize,
 ) -> Result<Vec<Cost>> {
     take_turns(&mut commands, runs, Some(expected))
+}
+
+/// Makes a small peak visible. A child's peak includes what it held before `exec`: by default all of
+/// this process's memory, but after a `fork` only the few pages that were written.
+#[expect(unsafe_code)]
+pub fn forked(mut command: Command) -> Command {
+    // SAFETY: the hook does nothing. Having one is what makes `spawn` fork.
+    unsafe { command.pre_exec(|| Ok(())) };
+    command
 }
 
 fn take_turns(commands: &mut [Command], runs: NonZeroUsize, expected: Option<&str>) -> Result<Vec<Cost>> {
