@@ -5,13 +5,15 @@
 //!                                 its fields are filled, and its header is pushed
 //! leave_frame                     the header is popped, and the references are cleared
 //! ```
+//!
+//! One that promises `nocontrol` needs no barrier.
 
 use crate::records::record_layout;
 use crate::rewrite::Site;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Address, Attr, Builder, Function, Inst, InstData, Layout, LayoutId, Module, Opcode, Replacements, Type,
-    Value,
+    Address, Attr, Builder, Function, Inst, InstData, Layout, LayoutId, Module, Opcode, Promises,
+    Replacements, Type, Value,
 };
 use xlower_ir::{limits, object};
 use xlower_runtime::{context, record};
@@ -21,19 +23,19 @@ pub fn lower_frames(module: &mut Module) {
         let mut replacements = Replacements::default();
         let mut slots = rustc_hash::FxHashMap::default();
         for (inst, enter) in frame_operations(function) {
-            let Attr::Layout(layout) = function.data(enter.unwrap_or(inst)).attr else {
+            let data = function.data(enter.unwrap_or(inst));
+            let Attr::Layout(layout) = data.attr else {
                 function.erase_inst(inst);
                 continue;
             };
-            let slot =
-                *slots.entry(enter.unwrap_or(inst)).or_insert_with(|| make_slot(function, module, layout));
+            let is_barrier = !data.promises.contains(Promises::NOCONTROL);
+            let slot = *slots
+                .entry(enter.unwrap_or(inst))
+                .or_insert_with(|| Slot::new(function, module, layout, is_barrier));
             let site = &mut Site { build: Builder::before(function, inst), module };
             match enter {
-                Some(_) => {
-                    site.pop_record(slot);
-                    clear_references(site, slot, layout);
-                }
-                None => replacements.insert(site.build.function.result(inst), fill(site, inst, slot, layout)),
+                Some(_) => slot.leave(site, inst),
+                None => replacements.insert(site.build.function.result(inst), slot.enter(site, inst)),
             }
             function.erase_inst(inst);
         }
@@ -73,48 +75,73 @@ fn frame_operations(function: &Function) -> Vec<(Inst, Option<Inst>)> {
         .collect()
 }
 
-/// The collector reads the slot from the start of the activation, so it is cleared there.
-fn make_slot(function: &mut Function, module: &mut Module, layout: LayoutId) -> Value {
-    let whole = record_layout(module, "frame", [("fields", layout)]);
-    let first = function.first_inst(function.entry()).expect("a block is not empty");
-    let site = &mut Site { build: Builder::before(function, first), module };
-    let slot = site.frame_slot(whole);
-    clear_references(site, slot, layout);
-    slot
+#[derive(Clone, Copy)]
+struct Slot {
+    address: Value,
+    layout: LayoutId,
+    /// Whether a record's header comes before the fields.
+    is_barrier: bool,
 }
 
-fn clear_references(site: &mut Site, slot: Value, layout: LayoutId) {
-    let null = site.build.constant(Type::Ref, 0);
-    for offset in object::references(&site.module.layouts, layout, limits::FRAME_REFERENCES)
-        .expect("the verifier counted them")
-    {
-        site.build.store(Address::new(slot, record::EXTRA + offset as i32), null);
+impl Slot {
+    /// The collector reads the slot from the start of the activation, so it is cleared there.
+    fn new(function: &mut Function, module: &mut Module, layout: LayoutId, is_barrier: bool) -> Slot {
+        let whole = if is_barrier { record_layout(module, "frame", [("fields", layout)]) } else { layout };
+        let first = function.first_inst(function.entry()).expect("a block is not empty");
+        let site = &mut Site { build: Builder::before(function, first), module };
+        let slot = Slot { address: site.frame_slot(whole), layout, is_barrier };
+        slot.clear_references(site);
+        slot
     }
-}
 
-/// Returns the address of the fields.
-fn fill(site: &mut Site, enter: Inst, slot: Value, layout: LayoutId) -> Value {
-    let values = site.args(enter);
-    let offsets: Vec<u64> = match site.module.layouts.get(layout) {
-        Layout::Struct(declared) => {
-            declared.fields.iter().take(values.len()).map(|field| field.offset).collect()
-        }
-        &Layout::Array { element, .. } => {
-            (0..values.len() as u64).map(|index| index * site.module.layouts.size(element)).collect()
-        }
-        Layout::Scalar(_) => vec![0],
-    };
-    let fields = site.build.offset(Address::new(slot, record::EXTRA));
-    let given: u64 = site.types_of(&values).iter().map(|ty| u64::from(ty.bytes())).sum();
-    let size = site.module.layouts.size(layout);
-    if given < size {
-        let (zero, size) = (site.build.constant(Type::I8, 0), site.word(size));
-        site.build.inst(InstData::untyped(Opcode::MemSet), &[fields, zero, size]);
+    fn field(self, offset: u64) -> Address {
+        Address::new(self.address, offset as i32 + if self.is_barrier { record::EXTRA } else { 0 })
     }
-    for (offset, value) in offsets.into_iter().zip(values) {
-        site.build.store(Address::new(fields, offset as i32), value);
+
+    fn clear_references(self, site: &mut Site) {
+        let null = site.build.constant(Type::Ref, 0);
+        let offsets = object::references(&site.module.layouts, self.layout, limits::FRAME_REFERENCES);
+        for offset in offsets.expect("the verifier counted them") {
+            site.build.store(self.field(offset), null);
+        }
     }
-    let barrier = site.empty_table(context::FRAME_BARRIER);
-    site.push_record(slot, barrier);
-    fields
+
+    /// Returns the address of the fields.
+    fn enter(self, site: &mut Site, enter: Inst) -> Value {
+        let values = site.args(enter);
+        let offsets: Vec<u64> = match site.module.layouts.get(self.layout) {
+            Layout::Struct(declared) => {
+                declared.fields.iter().take(values.len()).map(|field| field.offset).collect()
+            }
+            &Layout::Array { element, .. } => {
+                (0..values.len() as u64).map(|index| index * site.module.layouts.size(element)).collect()
+            }
+            Layout::Scalar(_) => vec![0],
+        };
+        let fields = if self.is_barrier { site.build.offset(self.field(0)) } else { self.address };
+        let given: u64 = site.types_of(&values).iter().map(|ty| u64::from(ty.bytes())).sum();
+        let size = site.module.layouts.size(self.layout);
+        if given < size {
+            let (zero, size) = (site.build.constant(Type::I8, 0), site.word(size));
+            site.build.inst(InstData::untyped(Opcode::MemSet), &[fields, zero, size]);
+        }
+        for (offset, value) in offsets.into_iter().zip(values) {
+            site.build.store(Address::new(fields, offset as i32), value);
+        }
+        if self.is_barrier {
+            let barrier = site.empty_table(context::FRAME_BARRIER);
+            site.push_record(self.address, barrier);
+        }
+        fields
+    }
+
+    fn leave(self, site: &mut Site, leave: Inst) {
+        if self.is_barrier {
+            site.pop_record(self.address);
+        }
+        let function = &*site.build.function;
+        if !function.next_inst(leave).is_some_and(|next| function.data(next).opcode.is_exit()) {
+            self.clear_references(site);
+        }
+    }
 }

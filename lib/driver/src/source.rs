@@ -1,5 +1,6 @@
 //! Input text, and the lines and columns in it.
 
+use std::sync::OnceLock;
 use xlower_ir::Loc;
 
 /// The text of one module.
@@ -12,11 +13,19 @@ pub struct Source {
     pub first_line: usize,
     /// Where the input stopped being UTF-8, if it did.
     pub(crate) invalid_byte: Option<Loc>,
+    /// Where each line ends. It is filled in when first asked for, after which the text must not change.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source { name: name.into(), text: text.into(), first_line: 1, invalid_byte: None }
+        Source {
+            name: name.into(),
+            text: text.into(),
+            first_line: 1,
+            invalid_byte: None,
+            line_ends: OnceLock::new(),
+        }
     }
 
     /// Bytes that are not UTF-8 make [`crate::read`] fail, with their location.
@@ -49,7 +58,8 @@ impl Source {
     }
 
     pub fn line_number(&self, loc: Loc) -> usize {
-        self.first_line + self.text[..self.offset(loc)].matches('\n').count()
+        let ends = self.line_ends.get_or_init(|| self.text.match_indices('\n').map(|(end, _)| end).collect());
+        self.first_line + ends.partition_point(|&end| end < self.offset(loc))
     }
 
     /// Counts characters, from 1.

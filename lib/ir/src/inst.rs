@@ -144,7 +144,7 @@ bitflags::bitflags! {
         const SUSPENDS = 128;
         /// The call returns at most once.
         const ONESHOT = 256;
-        /// No continuation is captured across the call.
+        /// No continuation is captured across the call, or the frame.
         const NOCONTROL = 512;
         /// What a call may promise about continuations.
         const CONTROL = Promises::ONESHOT.bits() | Promises::NOCONTROL.bits();

@@ -302,7 +302,7 @@ opcodes! {
     RestoreCont    "restore_cont"    Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
     TailRestoreCont "tail_restore_cont" Call      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
     Escape         "escape"          Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
-    EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [] only Cir Bir;
+    EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [NOCONTROL] only Cir Bir;
     LeaveFrame     "leave_frame"     Plain        None       () -> ()                [WRITES PINNED]  [] only Cir Bir;
     MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;
     BumpAlloc      "bump_alloc"      Layout       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;

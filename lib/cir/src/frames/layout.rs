@@ -4,7 +4,8 @@ use crate::nest::Origin;
 use crate::rebuild::Site;
 use rustc_hash::FxHashMap;
 use xlower_ir::{
-    Address, Attr, Inst, InstData, LayoutId, Layouts, Module, Opcode, StructKind, Type, Value, ValueDef,
+    Address, Attr, Inst, InstData, LayoutId, Layouts, Module, Opcode, Promises, StructKind, Type, Value,
+    ValueDef,
 };
 
 #[derive(Clone, Default)]
@@ -53,7 +54,8 @@ impl Frame {
         let fields = self.fields.iter().map(|(name, ty)| (name.clone().unwrap_or_default(), *ty));
         let name = site.spelling(own).unwrap_or_default();
         let layout = declare(site.module, &name, fields);
-        let address = site.build.value(InstData::untyped(Opcode::EnterFrame).with(Attr::Layout(layout)), &[]);
+        let enter = InstData::untyped(Opcode::EnterFrame).with(Attr::Layout(layout));
+        let address = site.build.value(enter.promising(Promises::NOCONTROL), &[]);
         site.name(address, own);
         address
     }

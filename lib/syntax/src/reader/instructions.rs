@@ -150,6 +150,7 @@ impl Reader<'_> {
         let required = Keyword::describe_required(head.opcode).filter(|_| head.keyword.is_none());
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
             (Shape::Call | Shape::Prompt, _) => "a callee such as `@f`",
+            (Shape::Layout, _) => "a type",
             (Shape::Control, _) => "a tag name",
             (Shape::Handled, _) => "`multi`, `key`, `->` or a body",
             (Shape::Jump, _) => "a block name or a callee",
