@@ -18,6 +18,10 @@ config.suffixes = suite["suffixes"]
 config.excludes = ["Inputs"]
 config.substitutions.extend(suite["substitutions"].items())
 
+# Cargo puts examples, such as tiger, in a folder beside the tools.
+examples = os.path.join(os.path.dirname(shutil.which("xopt") or ""), "examples")
+config.environment["PATH"] += os.pathsep + examples
+
 # Debian keeps FileCheck and not, without a version suffix, beside the target of this link.
 filecheck = shutil.which("FileCheck-22")
 if filecheck:

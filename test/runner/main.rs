@@ -1,7 +1,8 @@
 //! Runs the `RUN:` lines of the files under `test/`, as LLVM's lit does.
 //!
 //! Started under the name `FileCheck` or `not`, this executable is that command instead, so the
-//! tests need nothing of LLVM's.
+//! tests need nothing of LLVM's. It is also `tiger`, since Cargo does not rebuild an example for
+//! `cargo test --test lit`.
 
 mod directive;
 mod file_check;
@@ -10,6 +11,8 @@ mod pattern;
 mod script;
 mod self_test;
 mod suite;
+#[path = "../../utils/tiger/main.rs"]
+mod tiger;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,7 +26,8 @@ use crate::suite::Suite;
 
 type Builtin = fn(Vec<String>) -> Result<ExitCode>;
 
-const BUILTINS: [(&str, Builtin); 2] = [("FileCheck", file_check::main), ("not", not::main)];
+const BUILTINS: [(&str, Builtin); 3] =
+    [("FileCheck", file_check::main), ("not", not::main), ("tiger", |_| Ok(tiger::main()))];
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().collect();
