@@ -42,7 +42,6 @@ impl<'a> Translator<'a> {
         };
         let length = self.operand(size, Type::Int)?;
         let initial = self.operand(initial, self.types.arrays[index].element)?;
-        self.out.fail_if(format!("icmp slt i64 {length}, 0"), size.at.error("the array's size is negative"));
         let make = format!("make_array {} {length}, {initial} {}", self.types.cir(ty), self.out.at(name.at));
         Ok(Value { ty, operand: self.out.bind(make) })
     }
@@ -120,10 +119,9 @@ impl<'a> Translator<'a> {
         Value { ty, operand: self.out.bind(operation) }
     }
 
-    /// Checks for `nil`, which CIR leaves to us, and gives the operands that name the field.
+    /// Checks for `nil`, and gives the operands that name the field.
     fn checked_field(&mut self, Value { ty, operand }: Value, name: Word) -> String {
-        let error = name.at.error(format!("`nil` has no field {name}"));
-        self.out.fail_if(format!("icmp eq ref {operand}, null"), error);
+        self.out.line(format!("not_null {operand} {}", self.out.at(name.at)));
         format!("{} {operand}, {}", self.types.cir(ty), name.text)
     }
 }

@@ -1,11 +1,11 @@
 //! Collects the text of a CIR module.
 
-use super::syntax::{Error, Position};
+use super::syntax::Position;
 
 #[derive(Default)]
 pub struct Writer<'a> {
     file: &'a str,
-    /// Types and constants, which CIR takes only at the top level.
+    /// Types, which CIR takes only at the top level.
     declarations: String,
     code: String,
     depth: usize,
@@ -64,22 +64,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn string(&mut self, bytes: &[u8]) -> String {
-        let symbol = self.fresh('@', "string");
-        self.declare(format!("const {symbol} tagged 0 = {}", quote(bytes)));
-        let object = self.bind(format!("static_ref {symbol}"));
-        self.bind(format!("cast [i8] {object}"))
-    }
-
-    /// Ends the program with `error` if `test` holds when it runs.
-    pub fn fail_if(&mut self, test: String, error: Error) {
-        let symbol = self.fresh('@', "error");
-        self.declare(format!("const {symbol} = {}", quote((error.render(self.file) + "\0").as_bytes())));
-        let failed = self.bind(test);
-        self.open(format!("if {failed} unlikely"));
-        let message = self.bind(format!("address {symbol}"));
-        self.line(format!("call @report({message})"));
-        self.line(format!("trap abort {}", self.at(error.at)));
-        self.close();
+        self.bind(quote(bytes))
     }
 }
 
