@@ -45,7 +45,7 @@ fn lower(function: &mut Function, convention: Convention) {
             _ => continue,
         };
         Builder::before(function, terminator).inst(InstData::untyped(frame_operation), &[]);
-        let promises = data.promises - Promises::CONTROL;
+        let promises = data.promises & Promises::SUSPENDS;
         function.set_data(terminator, InstData { opcode: transfer, promises, ..data });
     }
 }

@@ -197,7 +197,7 @@ fn typed_operands(
         (parent.args(definition).to_vec(), parent.first_inst(parent.entry()).expect("a block is not empty"));
     let build = &mut xlower_ir::Builder::before(parent, first);
     let captures = module.split_params(function).1.iter().map(|&capture| function.value_type(capture));
-    operands.into_iter().zip(captures).map(|(operand, ty)| build.typed_null(operand, ty)).collect()
+    operands.into_iter().zip(captures).map(|(operand, ty)| build.with_type(operand, ty)).collect()
 }
 
 /// Makes a jump of a call of an absorbed function, and makes an exit go where its function `returns`.

@@ -109,9 +109,6 @@ impl Escapes {
                     _ => may_capture.then(|| about(child, Cause::TailCallSuspends, loc)),
                 }));
             }
-            if escapes.frameless[fun].is_none() && most_references(module, nest, fun) > FRAME_REFERENCES {
-                escapes.frameless[fun] = Some(about(fun, Cause::TooManyReferences, node.loc));
-            }
         }
 
         // First each function's own reason, and then those that it has from others.
@@ -121,6 +118,14 @@ impl Escapes {
             if escapes.lasting[fun].is_none() {
                 escapes.lasting[fun] = Some(obstacle);
                 work.extend(nest[fun].mentioned().map(|mentioned| (mentioned, obstacle)));
+            }
+        }
+        for (fun, node) in &nest.funs {
+            if escapes.frameless[fun].is_none()
+                && escapes.most_references(module, nest, fun) > FRAME_REFERENCES
+            {
+                escapes.frameless[fun] =
+                    Some(Obstacle { subject: Some(fun), cause: Cause::TooManyReferences, loc: node.loc });
             }
         }
         escapes
@@ -138,32 +143,41 @@ impl Escapes {
     pub fn of_function(&self, nest: &Nest, fun: Fun) -> Option<Obstacle> {
         self.lasting[fun].or_else(|| self.frameless[nest[fun].parent()?])
     }
+
+    /// A bound on the references in a function's frames, once it has one for its variables and its children.
+    fn most_references(&self, module: &Module, nest: &Nest, fun: Fun) -> usize {
+        let function = nest[fun].code.get(module);
+        let own =
+            function.all_insts().map(|inst| match (function.data(inst).opcode, function.data(inst).attr) {
+                (Opcode::EnterFrame, Attr::Layout(layout)) => {
+                    object::references(&module.layouts, layout, FRAME_REFERENCES)
+                        .expect("the verifier counted them")
+                        .len()
+                }
+                (opcode, _) => usize::from(opcode == Opcode::AddressOf),
+            });
+        let is_reference = |&&origin: &&Origin| match origin {
+            Origin::Value(owner, value) => {
+                let ty = nest[owner].code.get(module).value_type(value);
+                match nest.variable(origin).filter(|variable| self.of_variable(variable).is_none()) {
+                    Some(_) => {
+                        owner == fun
+                            && module.types.contents(ty).is_some_and(|held| held.erased() == Type::Ref)
+                    }
+                    None => ty.erased() == Type::Ref,
+                }
+            }
+            Origin::Closure(other) => !nest[other].is_known(),
+            _ => false,
+        };
+        let captured: FxHashSet<_> = nest[fun].children.iter().flat_map(|&child| &nest[child].free).collect();
+        own.sum::<usize>() + captured.into_iter().filter(is_reference).count()
+    }
 }
 
 fn has_capturing_handler(module: &Module, function: &Function, prompt: Inst) -> bool {
     let mut roles = function.prompt_parts(prompt).map(|id| module.nested[id].role);
     roles.any(|role| matches!(role, Role::Handler { kind: Some(HandlerKind::Capture), .. }))
-}
-
-/// A bound on the references in a function's frames, once it has one for its variables and its children.
-fn most_references(module: &Module, nest: &Nest, fun: Fun) -> usize {
-    let function = nest[fun].code.get(module);
-    let own = function.all_insts().map(|inst| match (function.data(inst).opcode, function.data(inst).attr) {
-        (Opcode::EnterFrame, Attr::Layout(layout)) => {
-            object::references(&module.layouts, layout, FRAME_REFERENCES)
-                .expect("the verifier counted them")
-                .len()
-        }
-        (opcode, _) => usize::from(opcode == Opcode::AddressOf),
-    });
-    let is_reference = |&&origin: &&Origin| match origin {
-        Origin::Value(owner, value) => nest[owner].code.get(module).ty(value) == Type::Ref,
-        Origin::Closure(other) => !nest[other].is_known(),
-        _ => false,
-    };
-    let captured: FxHashSet<_> =
-        nest[fun].children.iter().flat_map(|&child| &nest[child].free).filter(is_reference).collect();
-    own.sum::<usize>() + captured.len()
 }
 
 xlower_ir::id_types! {

@@ -1,6 +1,6 @@
 //! Reads each handler's kind off its text, and writes it down, so that no later change can alter it.
 
-use xlower_ir::{Function, HandlerKind, Loc, Module, Opcode, Role};
+use xlower_ir::{Cfg, Function, HandlerKind, Loc, Module, Opcode, Role};
 
 /// Code that cannot be reached does not count, and is removed.
 pub fn handler_kinds(module: &mut Module) {
@@ -12,10 +12,11 @@ pub fn handler_kinds(module: &mut Module) {
     }
 }
 
-/// The first kind that the handler's text allows, and the use of its continuation that rules out the one before.
+/// The first kind that a handler's text allows, and the use of its continuation that rules out earlier ones.
 pub fn cheapest_kind(handler: &Function) -> (HandlerKind, Option<Loc>) {
     let (continuation, mut resumption) = (handler.params(handler.entry())[0], None);
-    for block in handler.blocks() {
+    let cfg = Cfg::new(handler);
+    for block in handler.blocks().filter(|&block| cfg.is_reachable(block)) {
         for inst in handler.insts(block) {
             let (opcode, mut args) = (handler.data(inst).opcode, handler.args(inst));
             if opcode == Opcode::TailResume && args.split_off_first() == Some(&continuation) {

@@ -1,14 +1,17 @@
 //! Turns variables into SSA values.
 //!
 //! One that is never set is its first value, in nested functions too. Any other must be used by its own
-//! function alone, and not be live across a call that may return twice: each resumption would have its own copy.
+//! function alone, and not after a call that may return twice: each resumption would have its own copy.
+//! Writing it first is no help, since another resumption may run, and write it, during any later call.
 
 use crate::Remarks;
 use crate::nest::{self, Fun, Nest, Variable};
 use rustc_hash::FxHashMap;
-use xlower_ir::entity::{EntityRef, PrimaryMap, SecondaryMap};
+use std::collections::BinaryHeap;
+use xlower_ir::entity::{PrimaryMap, SecondaryMap};
 use xlower_ir::{
-    Block, Builder, Cfg, Diagnostic, Function, Inst, Module, Opcode, Promises, Replacements, Value,
+    Block, Builder, Cfg, Diagnostic, Dominators, Function, Inst, Module, Opcode, Promises, Replacements,
+    Value,
 };
 use xlower_opt::ssa;
 
@@ -48,7 +51,7 @@ fn forward_constant_variables(module: &Module, nest: &Nest, fun: Fun, function: 
             Opcode::Get if names_one(args[0]) => args[0],
             Opcode::Var if names_one(function.result(inst)) => {
                 let (first, ty) = (args[0], held(function, function.result(inst)).expect("it is a variable"));
-                Builder::before(function, inst).typed_null(first, ty)
+                Builder::before(function, inst).with_type(first, ty)
             }
             _ => continue,
         };
@@ -78,7 +81,7 @@ fn promote(module: &Module, function: &mut Function, declarations: &[Inst], rema
             );
             let remark = Diagnostic::new(function.loc(declaration), message);
             remarks
-                .push(remark.with_note(function.loc(call), "it is live across this, which may return twice"));
+                .push(remark.with_note(function.loc(call), "it is used after this, which may return twice"));
             continue;
         }
         let ty = module.types.contents(function.value_type(value)).expect("it is a variable");
@@ -101,45 +104,45 @@ fn access(function: &Function, inst: Inst) -> Option<(Value, Option<Value>)> {
     }
 }
 
-/// Those of the variables that are live across a call that may return twice, each with such a call.
+/// Those of the variables that a call which may return twice can separate from an access, each with such a call.
+///
+/// A path from the call must not pass the declaration again, which makes a new variable. So it must stay
+/// deeper than that in the dominator tree. One search finds how deep a path to each block can stay.
 fn shared_by_resumptions(function: &Function, declarations: &[Inst]) -> FxHashMap<Value, Inst> {
-    let returns_twice = |block: Block| {
+    let returns_twice = |&block: &Block| {
         let data = function.data(function.terminator(block));
         data.opcode.is_call() && !data.opcode.is_exit() && !data.promises.intersects(Promises::CONTROL)
     };
-    let mut shared = FxHashMap::default();
-    if !function.blocks().any(returns_twice) {
-        return shared;
-    }
-    // By variable, in order: each block that accesses it, and whether that access writes.
-    let mut accesses = FxHashMap::<Value, Vec<(Block, bool)>>::default();
-    for block in function.blocks() {
-        for (variable, written) in function.insts(block).filter_map(|inst| access(function, inst)) {
-            accesses.entry(variable).or_default().push((block, written.is_some()));
-        }
+    let callers: Vec<Block> = function.blocks().filter(returns_twice).collect();
+    if callers.is_empty() {
+        return FxHashMap::default();
     }
     let cfg = Cfg::new(function);
-    // By block: the last variable found to be written there, and to be live at its start.
-    let (mut writes, mut is_live) = (vec![None; function.block_limit()], vec![None; function.block_limit()]);
-    for variable in declarations.iter().map(|&declaration| function.result(declaration)) {
-        let mut work = Vec::new();
-        for &(block, is_write) in &accesses[&variable] {
-            if is_write {
-                writes[block.index()] = Some(variable);
-            } else if writes[block.index()] != Some(variable) {
-                work.push(block);
-            }
-        }
-        while let Some(block) = work.pop() {
-            if is_live[block.index()].replace(variable) == Some(variable) {
-                continue;
-            }
-            if let Some(&caller) = cfg.preds(block).iter().find(|&&pred| returns_twice(pred)) {
-                shared.insert(variable, function.terminator(caller));
-                break;
-            }
-            work.extend(cfg.preds(block).iter().filter(|pred| writes[pred.index()] != Some(variable)));
+    let (dominators, mut depths) = (Dominators::new(function, &cfg), SecondaryMap::<Block, u32>::new());
+    for &block in cfg.postorder().iter().rev().skip(1) {
+        depths[block] = depths[dominators.immediate_dominator(block)] + 1;
+    }
+
+    let onward = |block: Block, depth: u32, call: Inst| {
+        let depths = &depths;
+        function.edges(block).iter().map(move |edge| (depth.min(depths[edge.target]), edge.target, call))
+    };
+    let mut paths: BinaryHeap<_> =
+        callers.into_iter().flat_map(|block| onward(block, u32::MAX, function.terminator(block))).collect();
+    let mut deepest = SecondaryMap::<Block, Option<(u32, Inst)>>::new();
+    while let Some((depth, block, call)) = paths.pop() {
+        if deepest[block].is_none() {
+            deepest[block] = Some((depth, call));
+            paths.extend(onward(block, depth, call));
         }
     }
-    shared
+
+    let home =
+        |&declaration: &Inst| Some((function.result(declaration), depths[function.block_of(declaration)?]));
+    let homes: FxHashMap<Value, u32> = declarations.iter().filter_map(home).collect();
+    let shared = |inst: Inst| {
+        let ((variable, _), (depth, call)) = (access(function, inst)?, deepest[function.block_of(inst)?]?);
+        (depth > *homes.get(&variable)?).then_some((variable, call))
+    };
+    function.all_insts().filter_map(shared).collect()
 }

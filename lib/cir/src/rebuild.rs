@@ -281,7 +281,7 @@ impl Site<'_> {
             (Some(source), _) => self.compute(strategy, origin, source),
             (_, Origin::Constant(ty, bits)) => {
                 let constant = self.build.constant(ty.erased(), bits);
-                self.build.typed_null(constant, ty)
+                self.build.with_type(constant, ty)
             }
             (_, Origin::Closure(fun)) if let Some(symbol) = self.symbol_of(fun) => {
                 let (data, ty) =

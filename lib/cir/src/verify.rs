@@ -132,13 +132,13 @@ fn definition_fits(cx: &Context, definition: Inst, id: NestedId) -> Check {
         "this `fun` gives a closure of another type"
     );
     let captures = nested.params(nested.entry()).get(signature.params.len()..).unwrap_or_default();
-    cx.expect_types(
-        loc,
-        operands,
-        captures.iter().map(|&capture| nested.value_type(capture)),
-        "capture",
-        || "`fun`",
-    )
+    let is_same = |(&operand, &capture)| match cx.function.bits(operand) {
+        Some(_) => cx.module.fits(cx.function, operand, nested.value_type(capture)),
+        None => cx.function.value_type(operand) == nested.value_type(capture),
+    };
+    let agree = operands.len() == captures.len() && operands.iter().zip(captures).all(is_same);
+    require!(agree, loc, "the operands of this `fun` are not what its body captures");
+    Ok(())
 }
 
 fn closure_fits(cx: &Context, inst: Inst, symbol: Symbol) -> Check {

@@ -92,15 +92,15 @@ impl<'f> Builder<'f> {
         self.typed_value(InstData::untyped(Opcode::Cast).with(Attr::Type(to)), &[value], to)
     }
 
-    /// `value`, or a cast of it if it is a `null` that is to have a heap type. The text of some
-    /// operations takes their type from an operand, which a literal cannot tell.
-    pub fn typed_null(&mut self, value: Value, ty: ValueType) -> Value {
-        if ty.is_heap_type() && self.function.bits(value).is_some() { self.cast(value, ty) } else { value }
+    /// `value`, cast if its type is not quite `ty`. In CIR a value may replace only one of the very same
+    /// type, since the text of some operations takes theirs from an operand.
+    pub fn with_type(&mut self, value: Value, ty: ValueType) -> Value {
+        if self.function.value_type(value) == ty { value } else { self.cast(value, ty) }
     }
 
     pub fn typed_load(&mut self, ty: ValueType, address: Address) -> Value {
         let value = self.load(ty.erased(), address);
-        if ty.is_heap_type() { self.cast(value, ty) } else { value }
+        self.with_type(value, ty)
     }
 
     #[inline]

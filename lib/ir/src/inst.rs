@@ -146,13 +146,15 @@ bitflags::bitflags! {
         const ONESHOT = 256;
         /// No continuation is captured across the call, or the frame.
         const NOCONTROL = 512;
+        /// Not a promise: CIR does not make a tail call of it, whatever its continuation does.
+        const NO_TAIL = 1024;
         /// What a call may promise about continuations.
         const CONTROL = Promises::ONESHOT.bits() | Promises::NOCONTROL.bits();
     }
 }
 
 impl Promises {
-    const KEYWORDS: [(Promises, &str); 10] = [
+    const KEYWORDS: [(Promises, &str); 11] = [
         (Promises::NSW, "nsw"),
         (Promises::NUW, "nuw"),
         (Promises::UNCHECKED, "unchecked"),
@@ -163,6 +165,7 @@ impl Promises {
         (Promises::SUSPENDS, "suspends"),
         (Promises::ONESHOT, "oneshot"),
         (Promises::NOCONTROL, "nocontrol"),
+        (Promises::NO_TAIL, "no_tail"),
     ];
 
     /// These, and what follows from them.

@@ -295,7 +295,7 @@ opcodes! {
     Trap           "trap"            Trap         None       () -> ()                [TERMINATOR MAY_TRAP] [];
     Unreachable    "unreachable"     Plain        None       () -> ()                [TERMINATOR]     [];
 
-    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS CONTROL] only Cir Bir;
+    Call           "call"            Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [SUSPENDS CONTROL NO_TAIL] only Cir Bir;
     TailCall       "tail_call"       Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir Bir;
     PushPrompt     "push_prompt"     Prompt       None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
     CaptureCont    "capture_cont"    Control      None       (Ref) -> ()             [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Bir;
@@ -336,11 +336,11 @@ opcodes! {
     NotNull        "not_null"        Plain        None       (Ref) -> ()             [MAY_TRAP]       [] only Cir;
     Fun            "fun"             Fun          None       () -> (Ref)             [ALLOCATES]      [] only Cir;
     Closure        "closure"         Symbol       None       () -> (Ref)             []               [] only Cir;
-    Apply          "call"            Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    Apply          "call"            Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL NO_TAIL] only Cir;
     TailApply      "tail_call"       Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
     Prompt         "prompt"          Handled      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
     Control        "control"         Control      None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
-    Resume         "resume"          Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
+    Resume         "resume"          Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL NO_TAIL] only Cir;
     TailResume     "tail_resume"     Apply        None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [CONTROL] only Cir;
 
     InlineAsm      "inline_asm"      Asm          None       () -> ()                [READS WRITES MAY_TRAP] [] only Lir;

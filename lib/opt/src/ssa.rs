@@ -153,7 +153,7 @@ impl<'a> Walk<'a> {
             match access(function, inst) {
                 Some((id, Some(value))) => {
                     let value = self.replacements.resolve(value);
-                    self.write(id, Builder::before(function, inst).typed_null(value, self.variables[id].ty));
+                    self.write(id, Builder::before(function, inst).with_type(value, self.variables[id].ty));
                 }
                 Some((id, None)) => {
                     self.read.push(self.value(id));

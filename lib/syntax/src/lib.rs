@@ -9,6 +9,7 @@ mod quoting;
 mod reader;
 mod scope;
 mod syntax_error;
+mod tail_calls;
 
 /// Generated from `grammar.lalrpop`; see `build.rs`.
 #[allow(clippy::all, unused_mut, unused_imports, unreachable_patterns)]

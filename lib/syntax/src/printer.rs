@@ -16,10 +16,10 @@ use crate::quoting;
 use names::Namer;
 use std::convert::Infallible;
 use std::io;
-use xlower_ir::entity::EntityRef;
+use xlower_ir::entity::{EntityRef, EntitySet};
 use xlower_ir::{
-    Body, Convention, Function, FunctionFlags, Layout, LayoutId, Linkage, Module, Param, Passing, Signature,
-    Spelling, Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
+    Block, Body, Convention, Function, FunctionFlags, Layout, LayoutId, Linkage, Module, Param, Passing,
+    Signature, Spelling, Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
 };
 
 pub fn print(module: &Module) -> String {
@@ -64,6 +64,8 @@ struct Printer<'m> {
     values: Namer<'m>,
     blocks: Namer<'m>,
     is_used: Vec<bool>,
+    /// The blocks of CIR whose calls would read back as tail calls, but are not.
+    kept_calls: EntitySet<Block>,
     /// Of the functions whose blocks data has named.
     foreign_blocks: rustc_hash::FxHashMap<Symbol, Namer<'m>>,
 }
@@ -96,6 +98,7 @@ impl<'m> Printer<'m> {
             values: Namer::default(),
             blocks: Namer::default(),
             is_used: Vec::new(),
+            kept_calls: EntitySet::new(),
             foreign_blocks: Default::default(),
         }
     }

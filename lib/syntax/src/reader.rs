@@ -17,7 +17,6 @@ mod scalars;
 mod scopes;
 mod signatures;
 mod statements;
-mod tail_calls;
 mod types;
 
 pub use body::Operand;

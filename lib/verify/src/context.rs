@@ -5,8 +5,8 @@ use crate::{Check, require};
 use std::fmt::Display;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Attr, Block, Convention, Function, Inst, LayoutId, Loc, Module, Param, Role, Signature, Spelling, Symbol,
-    SymbolKind, Type, Value, ValueType, counted,
+    Attr, Block, Convention, Function, Inst, LayoutId, Level, Loc, Module, Param, Role, Signature, Spelling,
+    Symbol, SymbolKind, Type, Value, ValueDef, ValueType, counted,
 };
 
 pub struct Context<'a> {
@@ -49,6 +49,12 @@ impl Context<'_> {
     pub fn value_name(&self, value: Value) -> String {
         match self.function.value_name(value) {
             Spelling::Unnamed if self.function.bits(value).is_some() => "a literal".to_owned(),
+            Spelling::Unnamed
+                if self.module.level == Level::Cir
+                    && matches!(self.function.def(value), ValueDef::Param(block) if block != self.function.entry()) =>
+            {
+                "the call's result".to_owned()
+            }
             Spelling::Unnamed => "an unnamed value".to_owned(),
             name => format!("`%{name}`"),
         }

@@ -118,12 +118,15 @@ impl Frame {
                     (Opcode::LeaveFrame, None) => {
                         fail!(function.loc(inst), "there is no frame to leave here")
                     }
-                    (opcode, Some(_)) if opcode.is_exit() => {
-                        fail!(
-                            function.loc(inst),
-                            "a frame is still open at this `{opcode}`: `leave_frame` first"
-                        )
-                    }
+                    (opcode, Some(_)) if opcode.is_exit() => fail!(
+                        function.loc(inst),
+                        "a frame is still open at this `{opcode}`: `leave_frame` first{}",
+                        if cx.module.level == Level::Cir {
+                            ", or in a `with`, make an ordinary call"
+                        } else {
+                            ""
+                        }
+                    ),
                     _ => {}
                 }
             }

@@ -98,7 +98,7 @@ impl<'m> Printer<'m> {
             self.text(" = ");
         }
         let data = function.data(inst);
-        self.head(data);
+        self.head(data, block);
         self.operands(function, block, inst);
         // The edge of a `jump` to a function is written on its `push_frame`.
         if data.opcode.is_terminator() && data.opcode.is_call() && data.opcode != Opcode::JumpFunction {
@@ -121,8 +121,9 @@ impl<'m> Printer<'m> {
     }
 
     #[inline]
-    pub(super) fn head(&mut self, data: InstData) {
+    pub(super) fn head(&mut self, data: InstData, block: Block) {
         self.text(data.opcode.name());
+        self.text_if(data.opcode.is_terminator() && self.kept_calls.contains(block), " no_tail");
         if !data.promises.is_empty() {
             data.promises.keywords().for_each(|promise| self.words([" ", promise]));
         }

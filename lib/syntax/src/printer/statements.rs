@@ -5,6 +5,7 @@
 //! is a `cont` with braces, and any other block one without. Past a depth, nothing opens braces any more.
 
 use super::Printer;
+use crate::tail_calls;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{Block, Cfg, Dominators, Edge, Function, Likelihood, Opcode, Spelling};
 
@@ -57,7 +58,11 @@ impl<'f> Outline<'f> {
 impl<'m> Printer<'m> {
     /// What is between a function's braces.
     pub(super) fn statements(&mut self, function: &'m Function) {
-        self.sequence(&mut Outline::new(function), function.entry(), None);
+        let mut outline = Outline::new(function);
+        let outer =
+            std::mem::replace(&mut self.kept_calls, tail_calls::find(self.module, function, &outline.cfg));
+        self.sequence(&mut outline, function.entry(), None);
+        self.kept_calls = outer;
     }
 
     /// Prints what `inside` does between braces, which stay on one line if that is one statement.
@@ -189,7 +194,7 @@ impl<'m> Printer<'m> {
             self.list(results, |printer, &result| printer.value(function, result));
             self.text(" = ");
         }
-        self.head(function.data(call));
+        self.head(function.data(call), block);
         self.operands(function, block, call);
         self.position(function, call);
         self.text("\n");

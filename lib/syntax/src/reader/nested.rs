@@ -1,8 +1,9 @@
 //! CIR's nested functions: `fun` statements, and the bodies and handlers of prompts.
 
 use super::scopes::Ending;
-use super::{Head, Operand, Reader, Result, fail, tail_calls};
+use super::{Head, Operand, Reader, Result, fail};
 use crate::lexer::{Kind, Span};
+use crate::tail_calls;
 use xlower_ir::{
     Attr, Convention, Function, HandlerKind, HeapType, Inst, InstData, Loc, Nested, Opcode, Role, SigId,
     Signature, Symbol, Type, alternatives, counted,
@@ -105,7 +106,8 @@ impl Reader<'_> {
         if handler.names.len() != 1 + exchange.params.len() {
             let (written, sent) = (self.written(handler.tag), counted(exchange.params.len(), "value"));
             let message = format!(
-                "a handler names the continuation and the {sent} that `{written}` sends, but this one names {} in all",
+                "a handler names the continuation and the {sent} that `{written}` sends, \
+                 but this one names {} in all",
                 handler.names.len()
             );
             return fail(handler.tag.loc(), message);

@@ -75,6 +75,9 @@ impl Reader<'_> {
 
     /// `%s = "text"`, which is a constant `[i8]`.
     pub fn string_object(&mut self, string: Span) -> Result {
+        if self.body.result_names.len() != 1 {
+            return fail(string.loc(), "a literal takes one name");
+        }
         let (symbol, loc) = (self.define_string(string)?, string.loc());
         self.module.symbol_mut(symbol).object_tag = Some(0);
         self.begin_statement(Opcode::StaticRef, loc)?;
@@ -89,6 +92,9 @@ impl Reader<'_> {
 
     /// `address "text"`.
     pub fn string_address(&mut self, head: Head, string: Span) -> Result {
+        if head.opcode != Opcode::Address {
+            return fail(string.loc(), format!("`{}` takes a symbol, not a string", head.opcode));
+        }
         let data = head.data()?.with(Attr::Symbol(self.define_string(string)?));
         self.append(data, head.loc, |_, _| None).and_then(|inst| self.name_results(inst))
     }

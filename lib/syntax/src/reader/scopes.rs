@@ -30,8 +30,6 @@ pub struct Lexical<'t> {
     captured: FxHashMap<Key<'t>, Value>,
     /// How many `with` statements are open.
     pub open_frames: u32,
-    /// The continuation of the latest call that did not name its results.
-    pub after_unnamed_call: Option<Block>,
     /// The `fun` statements of the current run, whose bodies wait for its end.
     pub run: Vec<Declared>,
 }
@@ -47,6 +45,8 @@ pub struct Scope {
     /// Where its closing brace is.
     end: usize,
     ending: Ending,
+    /// The continuation of its latest call, if that did not name its results.
+    pub after_unnamed_call: Option<Block>,
     /// Set if it holds the cases of a `match`.
     pub cases: Option<Box<Match>>,
 }
@@ -63,8 +63,14 @@ pub enum Ending {
 impl<'t> Body<'t> {
     /// Records a new name, and returns whether its own body had it already.
     pub(super) fn bind_value(&mut self, key: Key<'t>, hidden: Option<Value>) -> bool {
-        self.lexical.values.push((key, hidden));
-        hidden.is_some_and(|hidden| hidden.index() >= self.lexical.scope.value_limit)
+        let Lexical { scope, values, .. } = &mut self.lexical;
+        let is_twice = hidden.is_some_and(|hidden| match self.function.bits(hidden) {
+            // A constant may be older than its name.
+            Some(_) => values[scope.values..].iter().any(|&(other, _)| other == key),
+            None => hidden.index() >= scope.value_limit,
+        });
+        values.push((key, hidden));
+        is_twice
     }
 
     pub(super) fn bind_label(&mut self, key: Key<'t>, hidden: Option<Block>) -> bool {
@@ -155,7 +161,15 @@ impl<'t> Reader<'t> {
                 format!("`{written}` is outside this function, prompt or handler, which cannot jump out");
             return fail(label.loc(), message);
         }
-        fail(label.loc(), format!("`{written}` is not in scope"))
+        let function = &self.body.function;
+        let known = function.blocks().filter_map(|block| function.block_name(block).text());
+        let hint = match suggestion("^", self.name(label)?, known.filter(|&known| Key::new(known) != key)) {
+            none if none.is_empty() && !self.outer.is_empty() => {
+                " in this function, prompt or handler".to_owned()
+            }
+            hint => hint,
+        };
+        fail(label.loc(), format!("`{written}` is not in scope{hint}"))
     }
 
     /// Starts a body, before the names of its parameters.
@@ -204,7 +218,7 @@ impl<'t> Reader<'t> {
     fn return_at_end(&mut self, loc: Loc) -> Result {
         let (block, body) = (self.body.current_block(), &mut self.body);
         let ends_in_call =
-            body.lexical.after_unnamed_call == Some(block) && body.function.first_inst(block).is_none();
+            body.lexical.scope.after_unnamed_call == Some(block) && body.function.first_inst(block).is_none();
         let (results, loc) = match self.module.signature(body.function.signature()).results.len() {
             0 => (Vec::new(), loc),
             _ if ends_in_call => (body.function.params(block).to_vec(), body.function.block_loc(block)),

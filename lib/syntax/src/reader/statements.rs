@@ -42,6 +42,7 @@ impl Reader<'_> {
     /// `%x = i64 5`.
     pub fn name_literal_value(&mut self, (ty, token): (Type, Span), scalar: Scalar) -> Result {
         self.require_cir(token.loc(), "a name for a literal")?;
+        self.begin_statement(Opcode::Cast, token.loc())?;
         let &[name] = &std::mem::take(&mut self.body.result_names)[..] else {
             return fail(token.loc(), "a literal takes one name");
         };
@@ -62,7 +63,7 @@ impl Reader<'_> {
             .iter()
             .map(|&result| body.function.append_param(block, body.function.value_type(result)))
             .collect();
-        body.lexical.after_unnamed_call = body.result_names.is_empty().then_some(block);
+        body.lexical.scope.after_unnamed_call = body.result_names.is_empty().then_some(block);
         self.name_values(call, params.into_iter())
     }
 

@@ -1,18 +1,37 @@
 //! Finds the tail calls of CIR that are not marked: those whose continuation only returns their results.
 
-use xlower_ir::entity::SecondaryMap;
-use xlower_ir::{Block, Cfg, Convention, Function, InstData, Module, Opcode, Value};
+use xlower_ir::entity::{EntitySet, SecondaryMap};
+use xlower_ir::{Block, Cfg, Convention, Function, Module, Opcode, Promises, Type, Value};
 
-/// The function is not verified yet. What would be an error in a call's continuation keeps it an ordinary call.
+/// Makes them tail calls. `no_tail` keeps a call from being one, and has then done its work.
 pub fn mark(module: &Module, function: &mut Function) {
-    let signature = module.signature(function.signature());
-    let has_calls = function.blocks().any(|block| tail_form(function, block).is_some());
-    if !has_calls || signature.convention == Convention::C || module.has_struct_results(function) {
+    if !function.blocks().any(|block| tail_form(function, block).is_some()) {
         return;
+    }
+    let found = find(module, function, &Cfg::new(function));
+    for block in function.blocks().filter(|&block| tail_form(function, block).is_some()).collect::<Vec<_>>() {
+        let call = function.terminator(block);
+        let mut data = function.data(call);
+        if let Some(opcode) = tail_form(function, block)
+            .filter(|_| found.contains(block) && !data.promises.contains(Promises::NO_TAIL))
+        {
+            data.opcode = opcode;
+            function.set_results(call, [Type::Ref; 0]);
+            function.clear_edges(block);
+        }
+        function.set_data(call, data.promising(data.promises - Promises::NO_TAIL));
+    }
+}
+
+/// The blocks that they end. The function may not be verified yet: an error in a call's continuation keeps it out.
+pub fn find(module: &Module, function: &Function, cfg: &Cfg) -> EntitySet<Block> {
+    let (signature, mut found) = (module.signature(function.signature()), EntitySet::new());
+    if signature.convention == Convention::C || module.has_struct_results(function) {
+        return found;
     }
     // What entering each block returns with no more ado, in terms of the values at hand there.
     let mut returned = SecondaryMap::<Block, Option<Vec<Value>>>::new();
-    for &block in Cfg::new(function).postorder() {
+    for &block in cfg.postorder() {
         let terminator = function.terminator(block);
         let (data, is_alone) = (function.data(terminator), function.first_inst(block) == Some(terminator));
         let onward = || {
@@ -28,20 +47,19 @@ pub fn mark(module: &Module, function: &mut Function) {
         match (data.opcode, tail_form(function, block)) {
             (Opcode::Return, _) if is_alone => returned[block] = Some(function.args(terminator).to_vec()),
             (Opcode::Jump, _) if is_alone => returned[block] = onward(),
-            (_, Some(opcode)) => {
+            (_, Some(_)) => {
                 let results = function.results(terminator);
                 let types = results.clone().map(|result| function.value_type(result));
                 if onward().is_some_and(|values| results.eq(values))
                     && module.are_subtypes(types, signature.result_types())
                 {
-                    function.set_data(terminator, InstData { opcode, ..data });
-                    function.set_results(terminator, [xlower_ir::Type::Ref; 0]);
-                    function.clear_edges(block);
+                    found.insert(block);
                 }
             }
             _ => {}
         }
     }
+    found
 }
 
 fn tail_form(function: &Function, block: Block) -> Option<Opcode> {
