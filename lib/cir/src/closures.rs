@@ -28,11 +28,9 @@ use xlower_ir::{
 const MOST_PROMPT_CAPTURES: usize = 256;
 
 pub fn convert_closures(module: &mut Module) {
-    hoist_closed(module);
-    for root in nest::roots(module) {
-        let nest = Nest::new(module, root);
-        pin(module, &nest, |_| true);
-        convert(module, &nest);
+    for nest in hoist_closed(module, nest::roots(module)).iter().filter(|nest| !nest.is_flat()) {
+        pin(module, nest, |_| true);
+        convert(module, nest);
     }
     let mut statics = FxHashMap::default();
     for code in Code::innermost_first(module) {
@@ -88,6 +86,12 @@ fn crowded_parts(module: &Module, nest: &Nest) -> FxHashSet<Fun> {
     crowded
 }
 
+/// The function whose record this is, if it has the same parent as `fun`.
+fn sibling(nest: &Nest, fun: Fun, origin: Origin) -> Option<Fun> {
+    let Origin::Environment(other) = origin else { return None };
+    (nest[other].parent() == nest[fun].parent()).then_some(other)
+}
+
 #[derive(Default)]
 struct Records {
     /// For each function that has one: how its record is made, and from what after any address.
@@ -124,7 +128,7 @@ impl Records {
             let is_usable =
                 |name: &String| !name.bytes().all(|byte| byte.is_ascii_digit()) && names.insert(name.clone());
             // A later sibling's record is filled in once it is made.
-            let mutable = matches!(origin, Origin::Environment(other) if other > fun && nest[other].parent() == node.parent());
+            let mutable = sibling(nest, fun, origin).is_some_and(|other| other > fun);
             DataField {
                 name: name.filter(is_usable),
                 ty: original_type(module, nest, plans, origin),
@@ -158,7 +162,8 @@ impl Strategy for Records {
             let code = site.symbol_of(fun).filter(|_| site.nest[fun].used_as_value.is_some());
             let mut fields: Vec<Value> = code.into_iter().map(|code| site.build.address(code)).collect();
             for origin in held {
-                let is_to_come = matches!(origin, Origin::Environment(other) if self.layouts.contains_key(&other) && site.nest[other].parent() == Some(site.fun));
+                let is_to_come =
+                    sibling(site.nest, fun, origin).is_some_and(|other| self.layouts.contains_key(&other));
                 missing.extend(is_to_come.then_some((fun, origin)));
                 fields.push(if is_to_come {
                     site.build.constant(Type::Ref, 0)

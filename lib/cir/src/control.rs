@@ -82,7 +82,7 @@ pub struct Effects {
 
 impl Effects {
     pub fn new(module: &Module) -> Effects {
-        let nests: Vec<Nest> = nest::roots(module).into_iter().map(|root| Nest::new(module, root)).collect();
+        let nests = nest::all(module);
         let all = || nests.iter().flat_map(|nest| nest.funs.values());
         let mut effects = Effects {
             nodes: PrimaryMap::new(),

@@ -28,7 +28,7 @@ use layout::Frame;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::limits::CLOSURE_VALUES;
-use xlower_ir::{Address, Attr, Block, Diagnostic, Inst, InstData, Module, Opcode, Order, Role, Value};
+use xlower_ir::{Address, Attr, Block, Diagnostic, Inst, InstData, Module, Opcode, Order, Value};
 
 /// Up to this many further arguments travel in registers with a call's own, and beat loads through a link.
 const MOST_CHEAP_ARGUMENTS: usize = 8;
@@ -54,34 +54,26 @@ pub enum Linking {
     Display,
 }
 
-pub fn place_in_frames(module: &mut Module, linking: Linking, remarks: &mut Remarks) {
-    hoist_closed(module);
-    let nests: Vec<Nest> = nest::roots(module).into_iter().map(|root| Nest::new(module, root)).collect();
-    let has_work = |nest: &&Nest| nest.funs.len() > 1 || !nest.variables.is_empty();
-    if !nests.iter().any(|nest| has_work(&nest)) {
-        return;
+/// Gives the nests that result, perhaps without the flat ones.
+pub fn place_in_frames(module: &mut Module, linking: Linking, remarks: &mut Remarks) -> Vec<Nest> {
+    let mut nests = hoist_closed(module, nest::roots(module));
+    if nests.iter().all(Nest::is_flat) {
+        return nests;
     }
     let cycles = TailCycles::new(module, &nests);
     let mut display = (linking == Linking::Display).then(|| Display::new(Effects::new(module)));
-    for nest in nests.iter().filter(has_work) {
+    let changes = |nest: &mut Nest| {
         let escapes = Escapes::new(module, nest, &cycles);
         let mut placement = Placement::new(nest, &escapes, display.as_mut());
         placement.choose_variables(module, remarks);
         placement.choose_links(module, linking, remarks);
-        pin(module, nest, |variable| !placement.variables.contains_key(&variable.origin));
-        if placement.frames.values().any(Option::is_some) {
-            let mut plans = SecondaryMap::<Fun, Plan>::new();
-            for (fun, node) in
-                nest.funs.iter().filter(|&(fun, _)| placement.is_linked[fun] && linking != Linking::Display)
-            {
-                plans[fun].extra_params.extend(node.parent().map(Origin::Frame));
-            }
-            rebuild(module, nest, &plans, &mut placement);
-        }
-    }
-    if linking != Linking::None {
-        hoist_closed(module);
-    }
+        placement.apply(module)
+    };
+    nests.retain(|nest| !nest.is_flat());
+    let changed = nests.extract_if(.., changes).map(|nest| nest.root()).collect();
+    // A linked function has nothing left to capture, unless it calls one that is not.
+    nests.extend(hoist_closed(module, changed));
+    nests
 }
 
 struct Placement<'a> {
@@ -138,8 +130,7 @@ impl<'a> Placement<'a> {
             Linking::LinksIfCheaper => Some(lift::extra_params(nest, MOST_CHEAP_ARGUMENTS, as_passed)),
             Linking::Links | Linking::Display => None,
         };
-        for (fun, node) in nest.funs.iter().filter(|(_, node)| node.role == Role::Function) {
-            let Some(parent) = node.parent() else { continue };
+        for (fun, node) in nest.statements() {
             if lifted.as_ref().is_some_and(|lifted| !node.is_known() || lifted[fun].is_some()) {
                 continue;
             }
@@ -154,9 +145,27 @@ impl<'a> Placement<'a> {
                 ));
             } else {
                 self.is_linked[fun] = true;
-                self.frames[parent].get_or_insert_default().has_linked_children = true;
+                self.frames[node.parent().expect("it is nested")]
+                    .get_or_insert_default()
+                    .has_linked_children = true;
             }
         }
+    }
+
+    /// Returns whether anything has changed.
+    fn apply(&mut self, module: &mut Module) -> bool {
+        let has_pinned = pin(module, self.nest, |variable| !self.variables.contains_key(&variable.origin));
+        if self.frames.values().all(Option::is_none) {
+            return has_pinned;
+        }
+        let mut plans = SecondaryMap::<Fun, Plan>::new();
+        for (fun, node) in
+            self.nest.statements().filter(|&(fun, _)| self.is_linked[fun] && self.display.is_none())
+        {
+            plans[fun].extra_params.extend(node.parent().map(Origin::Frame));
+        }
+        rebuild(module, self.nest, &plans, self);
+        true
     }
 
     /// The functions whose frames a linked one reaches, from its parent outward.

@@ -7,10 +7,11 @@ use crate::Remarks;
 use crate::escapes::Obstacle;
 use crate::frames::{Linking, place_in_frames};
 use crate::graph::components;
-use crate::nest::{self, Fun, Nest, Origin};
+use crate::nest::{Fun, Nest, Origin};
 use crate::rebuild::{Plan, Strategy, rebuild};
-use xlower_ir::entity::SecondaryMap;
-use xlower_ir::{Diagnostic, Module, Role};
+use std::collections::VecDeque;
+use xlower_ir::entity::{EntityRef, SecondaryMap};
+use xlower_ir::{Diagnostic, Module, Symbol};
 
 const MOST_EXTRA_PARAMS: usize = 64;
 
@@ -21,64 +22,70 @@ impl Strategy for ByArguments {}
 
 /// A variable that is in a frame is passed as the address of that frame.
 pub fn lambda_lift(module: &mut Module, remarks: &mut Remarks) {
-    place_in_frames(module, Linking::None, remarks);
-    hoist(module, |module, nest| {
+    for nest in place_in_frames(module, Linking::None, remarks).iter().filter(|nest| nest.funs.len() > 1) {
         let lifted = extra_params(nest, MOST_EXTRA_PARAMS, |origin| origin);
-        for (fun, node) in nest
-            .funs
-            .iter()
-            .skip(1)
-            .filter(|&(fun, node)| node.role == Role::Function && lifted[fun].is_none())
-        {
+        for (fun, node) in nest.statements().filter(|&(fun, _)| lifted[fun].is_none()) {
             let outcome = format!("{} gets a heap environment", nest.describe(module, fun));
+            let too_many = || format!("{outcome}: it would take over {MOST_EXTRA_PARAMS} more arguments");
             remarks.push(match node.used_as_value {
                 Some(loc) => Obstacle::used_as_value(Some(fun), loc).remark(module, nest, node.loc, &outcome),
-                None => Diagnostic::new(
-                    node.loc,
-                    format!("{outcome}: it would take over {MOST_EXTRA_PARAMS} more arguments"),
-                ),
+                None => Diagnostic::new(node.loc, too_many()),
             });
         }
-        lifted
-    });
+        hoist(module, nest, lifted);
+    }
 }
 
-/// Moves out each function that needs nothing from outside, known or not.
-pub fn hoist_closed(module: &mut Module) {
-    hoist(module, |_, nest| {
-        let mut closed = Lifted::new();
-        for cycle in cycles(nest, |fun| nest[fun].definition.is_some() && nest[fun].role == Role::Function) {
-            cycle.iter().for_each(|&fun| closed[fun] = Some(Vec::new()));
-            let is_closed =
-                |&origin: &Origin| matches!(origin, Origin::Closure(other) if closed[other].is_some());
-            if !cycle.iter().all(|&fun| nest[fun].free.iter().all(is_closed)) {
-                cycle.iter().for_each(|&fun| closed[fun] = None);
-            }
+/// Moves out of these functions each nested one that needs nothing from outside, known or not.
+/// Gives the nests of all that result.
+pub fn hoist_closed(module: &mut Module, roots: Vec<Symbol>) -> Vec<Nest> {
+    let (mut pending, mut nests) = (VecDeque::from(roots), Vec::new());
+    while let Some(root) = pending.pop_front() {
+        let (nest, first_new) = (Nest::new(module, root), module.symbols().len());
+        if hoist(module, &nest, closed(&nest)) {
+            pending.extend([root].into_iter().chain((first_new..module.symbols().len()).map(Symbol::new)));
+        } else {
+            nests.push(nest);
         }
-        closed
-    });
+    }
+    nests
+}
+
+fn closed(nest: &Nest) -> Lifted {
+    let mut closed = Lifted::new();
+    let may_be_closed =
+        |fun: Fun| nest[fun].is_statement() && nest[fun].mentioned().count() == nest[fun].free.len();
+    for cycle in cycles(nest, may_be_closed) {
+        cycle.iter().for_each(|&fun| closed[fun] = Some(Vec::new()));
+        if cycle.iter().flat_map(|&fun| nest[fun].mentioned()).any(|other| closed[other].is_none()) {
+            cycle.iter().for_each(|&fun| closed[fun] = None);
+        }
+    }
+    closed
 }
 
 /// The further parameters of each function that is to be lifted.
 pub type Lifted = SecondaryMap<Fun, Option<Vec<Origin>>>;
 
-fn hoist(module: &mut Module, mut choose: impl FnMut(&Module, &Nest) -> Lifted) {
-    for root in
-        nest::roots(module).into_iter().filter(|&root| nest::has_nested(module, root)).collect::<Vec<_>>()
-    {
-        let nest = Nest::new(module, root);
-        let (mut lifted, mut plans) = (choose(module, &nest), SecondaryMap::<Fun, Plan>::new());
-        for (fun, extra_params) in lifted.iter_mut().filter_map(|(fun, params)| Some((fun, params.take()?))) {
-            plans[fun] = Plan { extra_params, is_hoisted: true, environment: None };
-        }
-        if !plans.is_empty() {
-            rebuild(module, &nest, &plans, &mut ByArguments);
-        }
+/// Returns whether there was any.
+fn hoist(module: &mut Module, nest: &Nest, mut lifted: Lifted) -> bool {
+    let mut plans = SecondaryMap::<Fun, Plan>::new();
+    for (fun, extra_params) in lifted.iter_mut().filter_map(|(fun, params)| Some((fun, params.take()?))) {
+        plans[fun] = Plan { extra_params, is_hoisted: true, environment: None };
     }
+    if !plans.is_empty() {
+        rebuild(module, nest, &plans, &mut ByArguments);
+    }
+    !plans.is_empty()
 }
 
 /// The candidates that mention each other, each set after those that it mentions.
 fn cycles(nest: &Nest, is_candidate: impl Fn(Fun) -> bool) -> Vec<Vec<Fun>> {
+    let is_candidate: Vec<bool> = nest.funs.keys().map(is_candidate).collect();
+    if !is_candidate.contains(&true) {
+        return Vec::new();
+    }
+    let is_candidate = |fun: Fun| is_candidate[fun.index()];
     let mentions = nest.funs.iter().flat_map(|(fun, node)| node.mentioned().map(move |other| (fun, other)));
     let mut cycles = components(
         nest.funs.len(),

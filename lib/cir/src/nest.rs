@@ -74,9 +74,8 @@ pub fn roots(module: &Module) -> Vec<Symbol> {
     module.functions().map(Function::symbol).collect()
 }
 
-pub fn has_nested(module: &Module, root: Symbol) -> bool {
-    let function = Code::Top(root).get(module);
-    !module.nested.is_empty() && function.all_insts().any(|inst| function.nested(inst).is_some())
+pub fn all(module: &Module) -> Vec<Nest> {
+    module.functions().map(|function| Nest::new(module, function.symbol())).collect()
 }
 
 /// A value, by the function that has it first.
@@ -174,23 +173,50 @@ impl Node {
         self.free.iter().filter_map(|origin| origin.closure())
     }
 
+    /// Whether a `fun` statement defines it, as against a prompt or the module.
+    pub fn is_statement(&self) -> bool {
+        self.definition.is_some() && self.role == Role::Function
+    }
+
     /// Whether it is a `fun` statement whose every call is in sight.
     pub fn is_known(&self) -> bool {
-        self.definition.is_some() && self.role == Role::Function && self.used_as_value.is_none()
+        self.is_statement() && self.used_as_value.is_none()
     }
 }
 
 impl Nest {
     pub fn new(module: &Module, root: Symbol) -> Nest {
-        let mut nest =
-            Nest { funs: PrimaryMap::new(), variables: Vec::new(), variable_indices: FxHashMap::default() };
+        let mut nest = Nest {
+            funs: PrimaryMap::with_capacity(1),
+            variables: Vec::new(),
+            variable_indices: FxHashMap::default(),
+        };
         let mut fun = nest.funs.push(Node::new(module, Code::Top(root), None, module.symbol(root).loc, 0));
         while nest.funs.is_valid(fun) {
             nest.add_definitions(module, fun);
-            nest.add_uses(module, fun);
+            if !nest.is_flat() {
+                nest.add_uses(module, fun);
+            }
             fun = Fun::from_u32(fun.as_u32() + 1);
         }
         nest
+    }
+
+    pub fn root(&self) -> Symbol {
+        match self.funs.values().next().map(|node| node.code) {
+            Some(Code::Top(symbol)) => symbol,
+            _ => unreachable!("the first function is at the top level"),
+        }
+    }
+
+    /// Whether it has neither nested functions nor variables.
+    pub fn is_flat(&self) -> bool {
+        self.funs.len() == 1 && self.variables.is_empty()
+    }
+
+    /// The functions that `fun` statements define.
+    pub fn statements(&self) -> impl Iterator<Item = (Fun, &Node)> {
+        self.funs.iter().filter(|(_, node)| node.is_statement())
     }
 
     fn add_definitions(&mut self, module: &Module, fun: Fun) {
@@ -241,35 +267,19 @@ impl Nest {
 
     fn add_uses(&mut self, module: &Module, fun: Fun) {
         let function = self[fun].code.get(module);
-        let heap_values = |values: &[Value]| -> Vec<(usize, Value)> {
-            values
-                .iter()
-                .copied()
-                .enumerate()
-                .filter(|&(_, value)| function.value_type(value).is_heap_type())
-                .collect()
+        let mut add = |values: &[Value], user: Opcode, loc: Loc| {
+            for (position, &value) in values.iter().enumerate() {
+                if function.value_type(value).is_heap_type() {
+                    self.add_use(self.origin(fun, value), user, position, loc);
+                }
+            }
         };
         for block in function.blocks() {
-            for inst in function.insts(block) {
-                for (position, value) in heap_values(function.args(inst)) {
-                    self.add_use(
-                        self.origin(fun, value),
-                        function.data(inst).opcode,
-                        position,
-                        function.loc(inst),
-                    );
-                }
-            }
-            for &edge in function.edges(block) {
-                for (position, value) in heap_values(function.edge_args(edge)) {
-                    self.add_use(
-                        self.origin(fun, value),
-                        Opcode::Jump,
-                        position,
-                        function.loc(function.terminator(block)),
-                    );
-                }
-            }
+            function
+                .insts(block)
+                .for_each(|inst| add(function.args(inst), function.data(inst).opcode, function.loc(inst)));
+            let loc = function.loc(function.terminator(block));
+            function.edges(block).iter().for_each(|&edge| add(function.edge_args(edge), Opcode::Jump, loc));
         }
     }
 
@@ -342,7 +352,11 @@ impl Nest {
 
     /// The name of the top-level function, and then [`Nest::stem`].
     pub fn qualified_stem(&self, module: &Module, fun: Fun) -> String {
-        let root = self.stem(module, Fun::from_u32(0));
-        if self[fun].definition.is_some() { format!("{root}.{}", self.stem(module, fun)) } else { root }
+        let root = module.symbol(self.root()).name();
+        if self[fun].definition.is_some() {
+            format!("{root}.{}", self.stem(module, fun))
+        } else {
+            root.to_owned()
+        }
     }
 }

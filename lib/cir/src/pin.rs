@@ -6,11 +6,11 @@ use xlower_ir::{
     Address, Attr, Builder, Function, Inst, InstData, Layouts, Module, Opcode, StructKind, Type,
 };
 
-/// Every value stays, so the nest still holds.
-pub fn pin(module: &mut Module, nest: &Nest, is_on_heap: impl Fn(&Variable) -> bool) {
+/// Every value stays, so the nest still finds their origins. Returns whether there was any.
+pub fn pin(module: &mut Module, nest: &Nest, is_on_heap: impl Fn(&Variable) -> bool) -> bool {
     let is_pinned = |variable: &Variable| variable.is_address_taken && is_on_heap(variable);
     if !nest.variables.iter().any(is_pinned) {
-        return;
+        return false;
     }
     let field = [("variable".to_owned(), Layouts::scalar(Type::Ref))];
     let scope = module
@@ -41,6 +41,7 @@ pub fn pin(module: &mut Module, nest: &Nest, is_on_heap: impl Fn(&Variable) -> b
             }
         });
     }
+    true
 }
 
 fn allocate(function: &mut Function, declaration: Inst) {

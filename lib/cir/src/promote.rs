@@ -16,8 +16,10 @@ use xlower_ir::{
 use xlower_opt::ssa;
 
 pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
+    let mut has_captures = false;
     for root in nest::roots(module) {
         let nest = Nest::new(module, root);
+        has_captures |= !nest.variables.is_empty() && nest.funs.len() > 1;
         let mut candidates = SecondaryMap::<Fun, Vec<Inst>>::new();
         for variable in &nest.variables {
             if variable.is_set && !variable.escapes() {
@@ -31,7 +33,7 @@ pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
             });
         }
     }
-    if !module.nested.is_empty() {
+    if has_captures {
         crate::tidy::tidy(module);
     }
 }

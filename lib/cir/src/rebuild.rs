@@ -7,6 +7,7 @@
 
 use crate::nest::{Code, Fun, Nest, Origin};
 use rustc_hash::FxHashMap;
+use xlower_bir::rewrite::Values;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
     Address, Attr, Builder, Cfg, Function, FunctionFlags, HeapType, Inst, InstData, Member, Module, Opcode,
@@ -199,7 +200,8 @@ fn rebuild_function(
         }
         for index in 0..site.build.function.edges(block).len() {
             let edge = site.build.function.edges(block)[index];
-            if let Some(args) = site.renewed(strategy, &site.build.function.edge_args(edge).to_vec()) {
+            let old = Values::from_slice(site.build.function.edge_args(edge));
+            if let Some(args) = site.renewed(strategy, &old) {
                 site.build.function.redirect_edge(block, index, edge.target, &args);
             }
         }
@@ -347,13 +349,14 @@ impl Site<'_> {
     }
 
     /// `None` if they are all the same as before.
-    fn renewed(&mut self, strategy: &mut impl Strategy, old: &[Value]) -> Option<Vec<Value>> {
-        let new: Vec<Value> = old.iter().map(|&value| self.current(strategy, value)).collect();
-        (new != old).then_some(new)
+    fn renewed(&mut self, strategy: &mut impl Strategy, old: &[Value]) -> Option<Values> {
+        let new: Values = old.iter().map(|&value| self.current(strategy, value)).collect();
+        (*new != *old).then_some(new)
     }
 
     fn renew(&mut self, strategy: &mut impl Strategy, inst: Inst) {
-        let (data, old) = (self.build.function.data(inst), self.build.function.args(inst).to_vec());
+        let (data, old) =
+            (self.build.function.data(inst), Values::from_slice(self.build.function.args(inst)));
         let Some(callee) = self.nest.callee(self.fun, self.build.function, inst) else {
             self.renewed(strategy, &old)
                 .inspect(|new| self.build.function.args_mut(inst).copy_from_slice(new));

@@ -1,13 +1,13 @@
 //! Prints the result of escape analysis.
 
 use crate::escapes::{Escapes, Obstacle, TailCycles};
-use crate::nest::{self, Nest};
+use crate::nest;
 use std::fmt::Write;
 use xlower_ir::{Module, Role};
 
 /// A line for each variable and each `fun` statement, under the function that has it.
 pub fn print_escapes(module: &Module) -> String {
-    let nests: Vec<Nest> = nest::roots(module).into_iter().map(|root| Nest::new(module, root)).collect();
+    let nests = nest::all(module);
     let (cycles, mut out) = (TailCycles::new(module, &nests), String::new());
     for nest in &nests {
         let escapes = Escapes::new(module, nest, &cycles);

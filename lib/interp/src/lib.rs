@@ -1,5 +1,5 @@
 //! The reference interpreter for all three levels. It does what the manual says in the most direct way,
-//! and shares nothing with the runtime or the lowering of the heap and control, so that each is a check on the other.
+//! and shares nothing with the runtime or the lowerings, so that each is a check on the other.
 //!
 //! The program lives in this process, at real addresses, and calls real C. So running it is like
 //! `exec`: it owns the process from then on, and can do whatever C can. That is also the limit of

@@ -26,7 +26,8 @@ pub const RECORD_BYTES: u64 = 1 << 20;
 /// How deep CIR's functions, prompts and handlers may nest. It leaves the printer some brackets for `if`.
 pub const NESTED_FUNCTIONS: usize = 200;
 
-/// The most parameters, and results, of a closure or a tag in CIR, and of a top-level function. Lowering adds more.
+/// The most parameters, and results, of a closure or a tag in CIR, and of a top-level function.
+/// Lowering adds more.
 pub const CLOSURE_VALUES: usize = 512;
 pub const CIR_FUNCTION_VALUES: usize = 1000;
 

@@ -36,14 +36,16 @@ pub fn promote(
     }
 
     let frontiers = frontiers(function, &cfg, &dominators);
-    let (mut joins, mut latest) =
-        (SecondaryMap::<Block, Vec<(VariableId, Value)>>::new(), SecondaryMap::new());
+    let (mut joins, mut latest) = (
+        SecondaryMap::<Block, Vec<(VariableId, Value)>>::new(),
+        SecondaryMap::<Block, Option<VariableId>>::new(),
+    );
     for (id, variable) in variables {
         let mut work = std::mem::take(&mut writers[id]);
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
                 let is_in_scope = join != variable.home && dominators.dominates(variable.home, join);
-                if is_in_scope && std::mem::replace(&mut latest[join], Some(id)) != Some(id) {
+                if is_in_scope && latest[join].replace(id) != Some(id) {
                     joins[join].push((id, function.placeholder(variable.ty)));
                     work.push(join);
                 }
