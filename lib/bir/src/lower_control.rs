@@ -9,10 +9,11 @@ mod prompts;
 mod restore;
 
 use crate::rewrite::{Callee, Site, Values, rewrite, scalar, types};
+use rustc_hash::FxHashSet;
 use xlower_ir::Opcode::*;
 use xlower_ir::{
-    Address, Attr, Body, Data, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises, Symbol,
-    SymbolKind, Type, Value,
+    Address, Attr, Body, Data, Function, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises,
+    Symbol, SymbolKind, Type, Value,
 };
 use xlower_runtime::{Helper, context, handler, record};
 
@@ -22,10 +23,22 @@ const LEAST_FRAMES: i32 = 48;
 pub fn lower_control(module: &mut Module) {
     let mut restorers = restore::Restorers::default();
     let leaves = prompts::leaf_handlers(module);
+    let keeping_memory: FxHashSet<Symbol> = module
+        .functions()
+        .filter(|function| !module.prompts.is_empty() && module.keeps_memory(function))
+        .map(Function::symbol)
+        .collect();
     rewrite(module, |site, inst| {
         let data = site.build.function.data(inst);
         match (data.opcode, data.attr) {
-            (PushPrompt, Attr::Prompt(prompt)) => prompts::push_prompt(site, inst, prompt, &leaves),
+            (PushPrompt, Attr::Prompt(prompt)) => {
+                let function = &*site.build.function;
+                let is_tail = function.is_tail_prompt(inst) && !keeping_memory.contains(&function.symbol());
+                prompts::push_prompt(site, inst, prompt, &leaves);
+                if is_tail {
+                    site.build.function.make_tail_call(inst);
+                }
+            }
             (RestoreCont | TailRestoreCont, Attr::Signature(signature)) => {
                 let opcode = if data.opcode == RestoreCont { Call } else { TailCall };
                 let restorer = restorers.get(site, signature);

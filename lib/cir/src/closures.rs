@@ -16,7 +16,7 @@
 use crate::lift::hoist_closed;
 use crate::nest::{self, Code, Fun, Nest, Origin};
 use crate::pin::pin;
-use crate::rebuild::{Plan, Site, Source, Strategy, original_type, rebuild};
+use crate::rebuild::{Plan, Rebuilder, Source, Strategy, original_type, rebuild};
 use rustc_hash::{FxHashMap, FxHashSet};
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
@@ -79,7 +79,7 @@ fn crowded_parts(module: &Module, nest: &Nest) -> FxHashSet<Fun> {
                 .filter_map(|&part| function.def_inst(part))
                 .map(|part| function.args(part).len());
             if captures.sum::<usize>() > MOST_PROMPT_CAPTURES {
-                crowded.extend(parts.iter().filter_map(|&part| nest.origin(fun, part).closure()));
+                crowded.extend(nest.parts(fun, function, prompt));
             }
         }
     }
@@ -145,7 +145,7 @@ impl Records {
 }
 
 impl Strategy for Records {
-    fn source(&mut self, site: &mut Site, origin: Origin) -> Option<Source> {
+    fn source(&mut self, site: &mut Rebuilder, origin: Origin) -> Option<Source> {
         match origin {
             Origin::Closure(fun) => site.symbol_of(fun).map(|_| Source::Cast(Origin::Environment(fun))),
             _ => Some(Source::Field {
@@ -155,7 +155,7 @@ impl Strategy for Records {
         }
     }
 
-    fn define(&mut self, site: &mut Site, run: &[Fun]) {
+    fn define(&mut self, site: &mut Rebuilder, run: &[Fun]) {
         let mut missing = Vec::new();
         for &fun in run {
             let Some((constructor, held)) = self.layouts.remove(&fun) else { continue };

@@ -14,7 +14,7 @@
 //! for copying a body once for each level that it moves out. One that nothing calls is removed.
 
 use crate::nest::Code;
-use crate::tidy::tidy;
+use crate::tidy::tidy_function;
 use rustc_hash::FxHashMap;
 use xlower_ir::limits::MAX_NESTING;
 use xlower_ir::{
@@ -31,7 +31,6 @@ enum Returns {
 }
 
 struct Child {
-    definition: Inst,
     returns: Returns,
     /// The closures of the siblings that it tail-calls.
     tail_calls: Vec<Value>,
@@ -40,28 +39,29 @@ struct Child {
 type Children = FxHashMap<Value, Child>;
 
 pub fn contify(module: &mut Module) {
-    let mut has_changed = false;
+    if module.nested.is_empty() {
+        return;
+    }
     for code in Code::innermost_first(module) {
         let role = code.role(module);
         code.edit(module, |parent, module| {
-            let definitions: Vec<Inst> =
-                parent.all_insts().filter(|&inst| parent.nested(inst).is_some()).collect();
-            if !definitions.is_empty() {
-                has_changed |=
-                    absorb(module, parent, &definitions, &find_returns(module, parent, role, &definitions));
+            if parent.definitions().next().is_none() {
+                return;
+            }
+            // A child may have lost its last use of a sibling, and a call may now be of what never returns.
+            tidy_function(parent, module);
+            let children = find_returns(module, parent, role);
+            if absorb(module, parent, &children) {
+                tidy_function(parent, module);
             }
         });
     }
-    if has_changed {
-        tidy(module);
-    }
 }
 
-fn find_returns(module: &Module, parent: &Function, role: Role, definitions: &[Inst]) -> Children {
-    let new = |&definition: &Inst| {
-        (parent.result(definition), Child { definition, returns: Returns::Never, tail_calls: Vec::new() })
-    };
-    let mut children: Children = definitions.iter().map(new).collect();
+fn find_returns(module: &Module, parent: &Function, role: Role) -> Children {
+    let unused = || Child { returns: Returns::Never, tail_calls: Vec::new() };
+    let mut children: Children =
+        parent.definitions().map(|(inst, _)| (parent.result(inst), unused())).collect();
     // Facts that are still to be merged, by closure.
     let mut facts: Vec<(Value, Returns)> = Vec::new();
 
@@ -76,11 +76,8 @@ fn find_returns(module: &Module, parent: &Function, role: Role, definitions: &[I
         _ => facts.push((closure, Returns::Anywhere)),
     });
 
-    for &definition in definitions {
-        let (closure, function) = (
-            parent.result(definition),
-            &module.nested[parent.nested(definition).expect("it is a `fun`")].function,
-        );
+    for (definition, id) in parent.definitions() {
+        let (closure, function) = (parent.result(definition), &module.nested[id].function);
         if module.has_struct_results(function)
             || function.all_insts().any(|inst| function.data(inst).opcode.opens_frame())
         {
@@ -160,15 +157,16 @@ fn continuation(function: &Function, dominators: &Dominators, block: Block) -> R
 }
 
 /// Returns whether any child has gone.
-fn absorb(module: &mut Module, parent: &mut Function, definitions: &[Inst], children: &Children) -> bool {
+fn absorb(module: &mut Module, parent: &mut Function, children: &Children) -> bool {
     let mut bodies: Vec<(Vec<Block>, Returns)> = vec![(parent.blocks().collect(), Returns::ForParent)];
     let (mut entries, mut has_changed) = (FxHashMap::default(), false);
-    for closure in definitions.iter().map(|&definition| parent.result(definition)).collect::<Vec<_>>() {
-        let Child { definition, returns, .. } = children[&closure];
+    for (definition, id) in parent.definitions().collect::<Vec<_>>() {
+        let closure = parent.result(definition);
+        let returns = children[&closure].returns;
         if returns == Returns::Anywhere {
             continue;
         }
-        let function = Code::Nested(parent.nested(definition).expect("it is a `fun`")).take(module);
+        let function = module.nested[id].function.take();
         if returns != Returns::Never {
             let operands = typed_operands(module, parent, definition, &function);
             let blocks = parent.absorb(&function, &operands);
@@ -227,11 +225,8 @@ fn redirect(
 }
 
 /// Turns the tail call that ends `block` into one that goes on at `target`.
-pub fn call_then(module: &Module, function: &mut Function, block: Block, target: Block) {
+fn call_then(module: &Module, function: &mut Function, block: Block, target: Block) {
     let call = function.terminator(block);
-    let data = function.data(call);
-    let opcode = data.opcode.out_of_tail_position().expect("it is a tail call");
-    function.set_data(call, InstData { opcode, ..data });
-    function.set_results(call, module.callee_signature(data.attr).expect("it is verified").result_types());
+    function.make_ordinary(call, module);
     function.append_edge(block, target, &function.results(call).collect::<Vec<_>>(), Likelihood::Unknown);
 }

@@ -6,7 +6,9 @@
 //! calls that it passes then follows from all its handlers: an in-place one runs on top of them, so
 //! what that sends passes them too.
 //!
-//! A closure or continuation of unknown origin is one of this module's, unless the module is *open*.
+//! A closure or continuation of unknown origin is one of this module's, unless the module is *open*: unless
+//! a reference can pass between it and another. C signatures have none, so that takes a symbol that is not
+//! local, raw memory, or the reference's bits.
 
 use crate::nest::{self, Code, Nest};
 use rustc_hash::FxHashMap;
@@ -321,19 +323,23 @@ fn shares_symbols(module: &Module) -> bool {
     })
 }
 
-/// The same by an instruction.
+/// Whether an instruction takes a reference or Cbx code out of the module's sight, or brings one in.
 fn reaches_outside(module: &Module, function: &Function) -> bool {
-    function.all_insts().any(|inst| match function.data(inst) {
-        InstData { opcode: Opcode::Address, attr: Attr::Symbol(symbol), .. } => {
-            is_cbx_function(module, symbol)
+    function.all_insts().any(|inst| {
+        let InstData { opcode, ty, attr, .. } = function.data(inst);
+        match (opcode, attr) {
+            (Opcode::Address, Attr::Symbol(symbol)) => is_cbx_function(module, symbol),
+            (Opcode::StaticRef, Attr::Symbol(symbol)) => !module.symbol(symbol).is_defined(),
+            (Opcode::Call | Opcode::TailCall, Attr::Signature(_)) | (Opcode::MakeRoot, _) => true,
+            (Opcode::Bitcast, Attr::From(from)) => [from, ty].contains(&Type::Ref),
+            (Opcode::EnterFrame, Attr::Layout(layout)) => module.layouts.holds_references(layout),
+            (Opcode::Asm, _) => {
+                let values = function.args(inst).iter().copied().chain(function.results(inst));
+                values.map(|value| function.ty(value)).any(|ty| ty == Type::Ref)
+            }
+            _ => {
+                ty == Type::Ref && function.address(inst).is_some_and(|at| function.ty(at.base) == Type::Ptr)
+            }
         }
-        InstData { opcode: Opcode::StaticRef, attr: Attr::Symbol(symbol), .. } => {
-            !module.symbol(symbol).is_defined()
-        }
-        InstData { opcode: Opcode::Load, ty: Type::Ref, .. } => {
-            function.address(inst).is_some_and(|at| function.ty(at.base) == Type::Ptr)
-        }
-        InstData { opcode: Opcode::Call | Opcode::TailCall, attr, .. } => matches!(attr, Attr::Signature(_)),
-        InstData { opcode, .. } => opcode == Opcode::MakeRoot,
     })
 }

@@ -1,14 +1,18 @@
 //! Escape analysis: which functions and variables of a nest can do without the heap.
 //!
-//! A nested function is *transient* if it may hold pointers into the frames around it: it runs only while
-//! they are on the stack, no continuation can carry it off, and neither can anything that mentions it.
-//! A function can *have* a frame if no continuation is captured across it. A frame stays open over a tail
-//! call of a child, so that must not be able to lead back, or the stack would grow.
+//! A nested function may hold pointers into the frames around it, unless it is *lasting*: unless it may run
+//! when they are gone, or a continuation can carry it off, or a lasting function mentions it. A function can
+//! have a frame if no continuation is captured across it.
+//!
+//! A frame stays open over a tail call of a child. So that must not be able to lead back, or the stack would
+//! grow, and the frame must hold no references, or it would keep alive what the callees are done with. The
+//! same goes for a prompt in tail position, whose handlers run in its function's stead.
 
 use crate::control::{defined_here, resumes_in_place};
 use crate::graph::components;
 use crate::nest::{Code, Fun, Nest, Origin, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::LazyCell;
 use xlower_ir::entity::{PrimaryMap, SecondaryMap};
 use xlower_ir::limits::FRAME_REFERENCES;
 use xlower_ir::{
@@ -30,6 +34,7 @@ enum Cause {
     InCapturingPrompt,
     TailCallCycle,
     TailCalledInPlace,
+    TailCallKeepsReferences,
     TailCallSuspends,
     TooManyReferences,
 }
@@ -51,6 +56,9 @@ impl Obstacle {
                 format!("a frame would keep the tail call of {name} from looping in constant stack")
             }
             Cause::TailCalledInPlace => format!("the tail call of {name} drops its handler's frame"),
+            Cause::TailCallKeepsReferences => {
+                format!("a frame would keep references alive during the tail call of {name}")
+            }
             Cause::TailCallSuspends => {
                 format!("a continuation may be captured across the tail call of {name}")
             }
@@ -68,7 +76,7 @@ impl Obstacle {
 }
 
 pub struct Escapes {
-    /// What keeps each function from being transient.
+    /// Why each function is lasting.
     pub lasting: SecondaryMap<Fun, Option<Obstacle>>,
     /// What keeps each from having a frame.
     pub frameless: SecondaryMap<Fun, Option<Obstacle>>,
@@ -81,33 +89,39 @@ impl Escapes {
         for (fun, node) in &nest.funs {
             let function = node.code.get(module);
             let about = |subject, cause, loc| Obstacle { subject: Some(subject), cause, loc };
+            let shares_references = LazyCell::new(|| {
+                let mut captured = node.children.iter().flat_map(|&child| &nest[child].free);
+                captured.any(|&origin| holds_reference(module, nest, origin))
+            });
             found.extend(node.used_as_value.map(|loc| about(fun, Cause::UsedAsValue, loc)));
-            for call in function.blocks().map(|block| function.terminator(block)) {
+            for call in function.terminators() {
                 let (data, loc) = (function.data(call), function.loc(call));
                 let may_capture = data.opcode.is_call() && !data.promises.contains(Promises::NOCONTROL);
                 if may_capture && !data.opcode.is_exit() && escapes.frameless[fun].is_none() {
                     escapes.frameless[fun] = Some(about(fun, Cause::Suspended, loc));
                     found.extend(escapes.frameless[fun]);
                 }
-                if data.opcode == Opcode::Prompt && has_capturing_handler(module, function, call) {
-                    for &part in &function.args(call)[1..] {
-                        let Origin::Closure(part) = nest.origin(fun, part) else {
-                            unreachable!("it is a `fun`")
-                        };
-                        found.push(about(part, Cause::InCapturingPrompt, loc));
+                if data.opcode == Opcode::Prompt {
+                    let parts = || nest.parts(fun, function, call);
+                    if has_capturing_handler(module, function, call) {
+                        found.extend(parts().map(|part| about(part, Cause::InCapturingPrompt, loc)));
+                    } else if function.is_tail_prompt(call)
+                        && parts().any(|part| cycles.join(node.code, nest[part].code))
+                    {
+                        found.extend(parts().map(|part| about(part, Cause::TailCallCycle, loc)));
                     }
                 }
-                let child =
-                    nest.callee(fun, function, call).filter(|&callee| nest[callee].parent() == Some(fun));
-                found.extend(child.filter(|_| data.opcode.is_exit()).and_then(|child| match node.role {
-                    Role::Handler { kind: Some(HandlerKind::InPlace), .. } => {
-                        Some(about(child, Cause::TailCalledInPlace, loc))
-                    }
-                    _ if cycles.join(node.code, nest[child].code) => {
-                        Some(about(child, Cause::TailCallCycle, loc))
-                    }
-                    _ => may_capture.then(|| about(child, Cause::TailCallSuspends, loc)),
-                }));
+                let callee = nest.callee(fun, function, call).filter(|_| data.opcode.is_exit());
+                if let Some(child) = callee.filter(|&callee| nest[callee].parent() == Some(fun)) {
+                    let cause = match node.role {
+                        Role::Handler { kind: Some(HandlerKind::InPlace), .. } => Cause::TailCalledInPlace,
+                        _ if cycles.join(node.code, nest[child].code) => Cause::TailCallCycle,
+                        _ if may_capture => Cause::TailCallSuspends,
+                        _ if *shares_references => Cause::TailCallKeepsReferences,
+                        _ => continue,
+                    };
+                    found.push(about(child, cause, loc));
+                }
             }
         }
 
@@ -175,6 +189,19 @@ impl Escapes {
     }
 }
 
+/// Whether a value is a reference to more than a scalar variable or a known function.
+fn holds_reference(module: &Module, nest: &Nest, origin: Origin) -> bool {
+    match origin {
+        Origin::Value(owner, value) => {
+            let ty = nest[owner].code.get(module).value_type(value);
+            let held = nest.variable(origin).and_then(|_| module.types.contents(ty));
+            held.unwrap_or(ty).erased() == Type::Ref
+        }
+        Origin::Closure(other) => nest[other].used_as_value.is_some(),
+        _ => false,
+    }
+}
+
 fn has_capturing_handler(module: &Module, function: &Function, prompt: Inst) -> bool {
     let mut roles = function.prompt_parts(prompt).map(|id| module.nested[id].role);
     roles.any(|role| matches!(role, Role::Handler { kind: Some(HandlerKind::Capture), .. }))
@@ -198,12 +225,19 @@ impl TailCycles {
         for nest in nests {
             for (fun, node) in &nest.funs {
                 let function = node.code.get(module);
-                for call in function.blocks().map(|block| function.terminator(block)) {
+                for call in function.terminators() {
                     let callee = match (function.data(call).opcode, function.data(call).attr) {
                         (Opcode::TailCall, Attr::Symbol(symbol)) => defined_here(module, symbol),
                         (Opcode::TailResume, _) if resumes_in_place(node.role, function, call) => continue,
                         (Opcode::TailCall | Opcode::TailApply | Opcode::TailResume, _) => {
                             nest.callee(fun, function, call).map(|callee| nest[callee].code)
+                        }
+                        _ if function.is_tail_prompt(call) => {
+                            let handlers = nest.parts(fun, function, call).skip(1);
+                            edges.extend(
+                                handlers.map(|handler| (vertices[&node.code], vertices[&nest[handler].code])),
+                            );
+                            continue;
                         }
                         _ => continue,
                     };

@@ -16,13 +16,12 @@ mod display;
 mod layout;
 
 use crate::Remarks;
-use crate::contify::call_then;
 use crate::control::Effects;
 use crate::escapes::{Escapes, TailCycles};
 use crate::lift::{self, hoist_closed};
 use crate::nest::{self, Fun, Nest, Origin};
 use crate::pin::pin;
-use crate::rebuild::{Plan, Site, Source, Strategy, rebuild};
+use crate::rebuild::{Plan, Rebuilder, Source, Strategy, rebuild};
 use display::Display;
 use layout::Frame;
 use rustc_hash::FxHashMap;
@@ -175,20 +174,20 @@ impl<'a> Placement<'a> {
     }
 
     /// Has `holder` keep a value in its frame, for the functions inside.
-    fn load_from(&mut self, site: &mut Site, holder: Fun, origin: Origin) -> Source {
+    fn load_from(&mut self, site: &mut Rebuilder, holder: Fun, origin: Origin) -> Source {
         let frame = self.frames[holder].as_mut().expect("the parent of a linked function has a frame");
         Source::Load { frame: Origin::Frame(holder), offset: frame.hold(site, origin) }
     }
 
     /// Where the variable is that a value of the current function names, if that is in a frame.
-    fn address_of(&mut self, site: &mut Site, variable: Value) -> Option<Address> {
+    fn address_of(&mut self, site: &mut Rebuilder, variable: Value) -> Option<Address> {
         let origin = self.nest.origin(site.fun, variable);
         let offset = *self.variables.get(&origin)?;
         Some(Address::new(site.obtain(self, Origin::Frame(self.nest.owner(origin)?)), offset))
     }
 
     /// Gives `None` unless the instruction accesses a variable that is in a frame.
-    fn access(&mut self, site: &mut Site, inst: Inst) -> Option<()> {
+    fn access(&mut self, site: &mut Rebuilder, inst: Inst) -> Option<()> {
         let (opcode, args) = (site.build.function.data(inst).opcode, site.build.function.args(inst).to_vec());
         let variable = match opcode {
             Opcode::Var => site.build.function.result(inst),
@@ -218,26 +217,37 @@ impl<'a> Placement<'a> {
         Some(())
     }
 
+    /// The instructions before which the frame is left. A prompt in tail position is one, unless its parts need the frame.
+    fn exits(&self, site: &mut Rebuilder) -> Vec<Inst> {
+        let function = &mut *site.build.function;
+        let mut exits: Vec<Inst> =
+            function.terminators().filter(|&last| function.data(last).opcode.is_exit()).collect();
+        let is_lasting = |part: Fun| self.escapes.lasting[part].is_some();
+        let may_leave_first = |&last: &Inst| {
+            function.is_tail_prompt(last) && self.nest.parts(site.fun, function, last).all(is_lasting)
+        };
+        for prompt in function.terminators().filter(may_leave_first).collect::<Vec<_>>() {
+            function.return_from(prompt);
+            exits.push(prompt);
+        }
+        // Only the prompts may have led to a `return`.
+        xlower_opt::remove_unreachable::run(function);
+        exits.retain(|&exit| function.block_of(exit).is_some());
+        exits
+    }
+
     /// Makes an ordinary call of each tail call that needs the frame. No such call can lead back here.
-    fn keep_open(&mut self, site: &mut Site) {
+    fn keep_open(&mut self, site: &mut Rebuilder) {
         for block in self.kept_open.drain(..) {
             let call = site.build.function.terminator(block);
-            site.jump_before(call);
-            let after = site.build.new_block();
-            call_then(site.module, site.build.function, block, after);
-            let function = &mut *site.build.function;
-            let results: Vec<Value> = function
-                .results(call)
-                .map(|result| function.append_param(after, function.value_type(result)))
-                .collect();
-            site.build.move_to_end(after);
-            site.build.inst(InstData::untyped(Opcode::Return), &results);
+            site.build.function.make_ordinary(call, site.module);
+            site.build.function.return_from(call);
         }
     }
 }
 
 impl Strategy for Placement<'_> {
-    fn source(&mut self, site: &mut Site, origin: Origin) -> Option<Source> {
+    fn source(&mut self, site: &mut Rebuilder, origin: Origin) -> Option<Source> {
         let owner = self.nest.owner(origin).filter(|&owner| owner != site.fun && self.is_linked[site.fun])?;
         // In a frame, the closure of a known function would be a value like any other.
         if matches!(origin, Origin::Closure(fun) if self.nest[fun].is_known()) {
@@ -257,7 +267,7 @@ impl Strategy for Placement<'_> {
         })
     }
 
-    fn begin(&mut self, site: &mut Site) {
+    fn begin(&mut self, site: &mut Rebuilder) {
         self.kept_open.clear();
         self.keep_display(site);
         let Some(frame) = self.frames[site.fun].take() else { return };
@@ -273,7 +283,7 @@ impl Strategy for Placement<'_> {
         self.frames[site.fun] = Some(frame);
     }
 
-    fn rewrite(&mut self, site: &mut Site, inst: Inst) -> bool {
+    fn rewrite(&mut self, site: &mut Rebuilder, inst: Inst) -> bool {
         if let Some(callee) = self.nest.callee(site.fun, site.build.function, inst) {
             self.prepare_display(site, callee);
             let may_need_frame =
@@ -285,14 +295,12 @@ impl Strategy for Placement<'_> {
         self.access(site, inst).is_some()
     }
 
-    fn finish(&mut self, site: &mut Site) {
+    fn finish(&mut self, site: &mut Rebuilder) {
         let Some(frame) = self.frames[site.fun].take() else { return };
         frame.store_own_values(site);
         self.keep_open(site);
-        let function = &*site.build.function;
-        let terminators = function.blocks().map(|block| function.terminator(block));
-        for exit in terminators.filter(|&last| function.data(last).opcode.is_exit()).collect::<Vec<_>>() {
-            site.jump_before(exit);
+        for exit in self.exits(site) {
+            site.restart_before(exit);
             if let Some(display) = self.display.as_mut().filter(|_| frame.has_linked_children) {
                 display.give_back(site);
             }

@@ -62,7 +62,7 @@ impl Code {
         let mut next = if module.nested.is_empty() { all.len() } else { 0 };
         while let Some(code) = all.get(next) {
             let function = code.get(module);
-            all.extend(function.all_insts().filter_map(|inst| function.nested(inst)).map(Code::Nested));
+            all.extend(function.definitions().map(|(_, id)| Code::Nested(id)));
             next += 1;
         }
         all.reverse();
@@ -322,6 +322,11 @@ impl Nest {
     pub fn callee(&self, fun: Fun, function: &Function, call: Inst) -> Option<Fun> {
         let applies = matches!(function.data(call).opcode, Opcode::Apply | Opcode::TailApply);
         applies.then(|| self.origin(fun, function.args(call)[0]))?.closure()
+    }
+
+    /// The body of a prompt in `fun`, and then its handlers.
+    pub fn parts(&self, fun: Fun, function: &Function, prompt: Inst) -> impl Iterator<Item = Fun> {
+        function.args(prompt)[1..].iter().filter_map(move |&part| self.origin(fun, part).closure())
     }
 
     /// For messages.

@@ -43,22 +43,22 @@ pub enum Source {
 
 pub trait Strategy: Sized {
     /// `None` if the function has the value already, or is to capture it.
-    fn source(&mut self, _site: &mut Site, _origin: Origin) -> Option<Source> {
+    fn source(&mut self, _site: &mut Rebuilder, _origin: Origin) -> Option<Source> {
         None
     }
 
     /// Comes before the function's instructions, at its first one.
-    fn begin(&mut self, _site: &mut Site) {}
+    fn begin(&mut self, _site: &mut Rebuilder) {}
 
     /// Comes before each run of `fun` instructions, with the functions that they define.
-    fn define(&mut self, _site: &mut Site, _run: &[Fun]) {}
+    fn define(&mut self, _site: &mut Rebuilder, _run: &[Fun]) {}
 
     /// May build before any other instruction. Returns whether it has rewritten or erased that.
-    fn rewrite(&mut self, _site: &mut Site, _inst: Inst) -> bool {
+    fn rewrite(&mut self, _site: &mut Rebuilder, _inst: Inst) -> bool {
         false
     }
 
-    fn finish(&mut self, _site: &mut Site) {}
+    fn finish(&mut self, _site: &mut Rebuilder) {}
 }
 
 /// What is settled before any function changes.
@@ -71,7 +71,7 @@ struct Shapes<'a> {
 }
 
 /// The function being rebuilt, and a place in it.
-pub struct Site<'a> {
+pub struct Rebuilder<'a> {
     pub build: Builder<'a>,
     pub module: &'a mut Module,
     pub nest: &'a Nest,
@@ -166,7 +166,7 @@ fn rebuild_function(
     let blocks: Vec<(_, Vec<Inst>)> =
         cfg.postorder().iter().rev().map(|&block| (block, function.insts(block).collect())).collect();
     function.truncate_params(module.signature(function.signature()).params.len());
-    let mut site = Site {
+    let mut site = Rebuilder {
         build: Builder::before(function, blocks[0].1[0]),
         module,
         nest,
@@ -195,20 +195,20 @@ fn rebuild_function(
             if is_definition(site.build.function, run[0]) {
                 site.redefine(strategy, run, captures);
             } else if !strategy.rewrite(&mut site, run[0]) {
-                site.renew(strategy, run[0]);
+                site.update_operands(strategy, run[0]);
             }
         }
         for index in 0..site.build.function.edges(block).len() {
             let edge = site.build.function.edges(block)[index];
             let old = Values::from_slice(site.build.function.edge_args(edge));
-            if let Some(args) = site.renewed(strategy, &old) {
+            if let Some(args) = site.changed_operands(strategy, &old) {
                 site.build.function.redirect_edge(block, index, edge.target, &args);
             }
         }
     }
     strategy.finish(&mut site);
 
-    let Site { build: Builder { function, .. }, captures, .. } = site;
+    let Rebuilder { build: Builder { function, .. }, captures, .. } = site;
     let mut replacements = Replacements::default();
     for &(_, placeholder) in &captures {
         replacements.insert(placeholder, function.append_param(entry, function.value_type(placeholder)));
@@ -217,7 +217,7 @@ fn rebuild_function(
     captures.into_iter().map(|(origin, _)| origin).collect()
 }
 
-impl Site<'_> {
+impl Rebuilder<'_> {
     pub fn move_before(&mut self, inst: Inst) {
         self.build.move_before(inst);
         (self.build.loc, self.build.position) =
@@ -225,7 +225,7 @@ impl Site<'_> {
     }
 
     /// For going to a place that what was computed last may not dominate.
-    pub fn jump_before(&mut self, inst: Inst) {
+    pub fn restart_before(&mut self, inst: Inst) {
         self.computed.clear();
         self.move_before(inst);
     }
@@ -349,16 +349,16 @@ impl Site<'_> {
     }
 
     /// `None` if they are all the same as before.
-    fn renewed(&mut self, strategy: &mut impl Strategy, old: &[Value]) -> Option<Values> {
+    fn changed_operands(&mut self, strategy: &mut impl Strategy, old: &[Value]) -> Option<Values> {
         let new: Values = old.iter().map(|&value| self.current(strategy, value)).collect();
         (*new != *old).then_some(new)
     }
 
-    fn renew(&mut self, strategy: &mut impl Strategy, inst: Inst) {
+    fn update_operands(&mut self, strategy: &mut impl Strategy, inst: Inst) {
         let (data, old) =
             (self.build.function.data(inst), Values::from_slice(self.build.function.args(inst)));
         let Some(callee) = self.nest.callee(self.fun, self.build.function, inst) else {
-            self.renewed(strategy, &old)
+            self.changed_operands(strategy, &old)
                 .inspect(|new| self.build.function.args_mut(inst).copy_from_slice(new));
             return;
         };

@@ -1,51 +1,57 @@
 //! Removes unreachable blocks, and the captures that nothing uses. The other passes count on both.
 
 use crate::nest::Code;
+use rustc_hash::FxHashMap;
 use xlower_ir::entity::EntitySet;
-use xlower_ir::{Function, Inst, Module, Replacements, Value};
+use xlower_ir::{Function, Inst, Module, NestedId, Replacements, Value};
 
 pub fn tidy(module: &mut Module) {
     for code in Code::innermost_first(module) {
-        code.edit(module, |function, module| {
-            xlower_opt::remove_unreachable::run(function);
-            let definitions: Vec<Inst> =
-                function.all_insts().filter(|&inst| function.nested(inst).is_some()).collect();
-            definitions.into_iter().for_each(|definition| drop_unused_captures(module, function, definition));
-        });
+        code.edit(module, tidy_function);
     }
 }
 
-/// The values that an instruction or an edge takes.
-pub fn used_values(function: &Function) -> EntitySet<Value> {
-    let mut used = EntitySet::with_capacity(function.value_limit());
-    for block in function.blocks() {
-        let by_insts = function.insts(block).flat_map(|inst| function.args(inst));
-        let by_edges = function.edges(block).iter().flat_map(|&edge| function.edge_args(edge));
-        by_insts.chain(by_edges).for_each(|&value| _ = used.insert(value));
+/// The functions nested in it must be tidy already.
+pub fn tidy_function(function: &mut Function, module: &mut Module) {
+    xlower_opt::remove_unreachable::run(function);
+    for (definition, id) in function.definitions().collect::<Vec<_>>() {
+        drop_unused_captures(module, function, definition, id);
     }
-    used
 }
 
 /// Also merges captures of one value, which a pass makes by finding two values to be equal.
-fn drop_unused_captures(module: &mut Module, parent: &mut Function, definition: Inst) {
-    Code::Nested(parent.nested(definition).expect("it is a `fun`")).edit(module, |function, module| {
-        let (used, mut merged) = (used_values(function), Replacements::default());
-        let (mut first_with, mut operands, mut dropped) =
-            (rustc_hash::FxHashMap::default(), Vec::new(), EntitySet::new());
-        for (&capture, &operand) in module.split_params(function).1.iter().zip(parent.args(definition)) {
-            let key = (operand, function.value_type(capture));
-            match used.contains(capture).then(|| *first_with.entry(key).or_insert(capture)) {
-                Some(first) if first == capture => operands.push(operand),
-                first => {
-                    first.inspect(|&first| merged.insert(capture, first));
-                    dropped.insert(capture);
-                }
-            }
+fn drop_unused_captures(module: &mut Module, parent: &mut Function, definition: Inst, id: NestedId) {
+    let function = &module.nested[id].function;
+    let used = used_values(function);
+    let mut first_captures = FxHashMap::default();
+    let mut operands = Vec::new();
+    let (mut dropped, mut merged) = (EntitySet::new(), Replacements::default());
+    for (&capture, &operand) in module.split_params(function).1.iter().zip(parent.args(definition)) {
+        if !used.contains(capture) {
+            dropped.insert(capture);
+            continue;
         }
-        if !dropped.is_empty() {
-            merged.apply(function);
-            function.retain_params(|param| !dropped.contains(param));
-            parent.rewrite_inst(definition, parent.data(definition), &operands);
+        let first = *first_captures.entry((operand, function.value_type(capture))).or_insert(capture);
+        if first == capture {
+            operands.push(operand);
+        } else {
+            merged.insert(capture, first);
+            dropped.insert(capture);
         }
-    });
+    }
+    if !dropped.is_empty() {
+        let function = &mut module.nested[id].function;
+        merged.apply(function);
+        function.retain_params(|param| !dropped.contains(param));
+        parent.rewrite_inst(definition, parent.data(definition), &operands);
+    }
+}
+
+fn used_values(function: &Function) -> EntitySet<Value> {
+    let mut used = EntitySet::with_capacity(function.value_limit());
+    for block in function.blocks() {
+        used.extend(function.insts(block).flat_map(|inst| function.args(inst)).copied());
+        used.extend(function.edges(block).iter().flat_map(|&edge| function.edge_args(edge)).copied());
+    }
+    used
 }

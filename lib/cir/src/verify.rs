@@ -62,7 +62,7 @@ fn check_own_operation(cx: &Context, inst: Inst) -> Check {
         (Opcode::Closure, Attr::Symbol(symbol)) => closure_fits(cx, inst, symbol)?,
         (Opcode::TagOf, _) => first_is("a data type", &|ty| matches!(ty, HeapType::Data(_)))?,
         (Opcode::ArrayLength, _) => first_is("an array", &|ty| matches!(ty, HeapType::Array(_)))?,
-        (Opcode::Lend | Opcode::TakeBack, _) => first_is(
+        (Opcode::Lend, _) => first_is(
             "an array that holds no references",
             &|ty| matches!(ty, HeapType::Array(of) if of.erased() != Type::Ref),
         )?,
@@ -123,8 +123,10 @@ fn definition_fits(cx: &Context, definition: Inst, id: NestedId) -> Check {
         loc,
         "only a C signature may have `...`, structs by value, `sext`, `byval` or `sret`"
     );
-    // A handler takes the continuation besides.
-    within_limit(signature, CLOSURE_VALUES + usize::from(cx.module.nested[id].role != Role::Function), loc)?;
+    // A handler takes what its tag sends, and gives what its prompt's body does.
+    if !matches!(cx.module.nested[id].role, Role::Handler { .. }) {
+        within_limit(signature, CLOSURE_VALUES, loc)?;
+    }
     let ty = cx.module.types.get(cx.function.value_type(cx.function.result(definition)));
     require!(
         ty == Some(HeapType::Closure(nested.signature())),
@@ -254,7 +256,7 @@ fn nest_fits(module: &Module, nest: &Nest) -> Check {
             "functions, prompts and handlers nest more than {NESTED_FUNCTIONS} deep"
         );
         captured.extend(&node.free);
-        let is_few = captured.len() + NESTED_FUNCTIONS < CIR_FIELDS;
+        let is_few = captured.len() + NESTED_FUNCTIONS <= CIR_FIELDS;
         require!(
             is_few,
             node.loc,

@@ -4,7 +4,7 @@ use crate::machine::Machine;
 use crate::memory::{Region, Role};
 use crate::stack::{Frame, Marker, MarkerKind, Prompted};
 use crate::{Fault, Result, Words, undefined};
-use xlower_ir::{Attr, HandlerKind, PromptId, Signature, Symbol, TrapCause};
+use xlower_ir::{Attr, HandlerKind, Promises, PromptId, Signature, Symbol, TrapCause};
 
 #[derive(Clone, Default)]
 pub struct Continuation {
@@ -12,6 +12,7 @@ pub struct Continuation {
     pub frames: Vec<(Frame, Vec<Vec<u8>>)>,
     /// The prompt first. Depths count from there.
     pub markers: Vec<Marker>,
+    pub is_resumed: bool,
 }
 
 impl Continuation {
@@ -33,8 +34,16 @@ impl Machine {
         let prompt = &self.module.prompts[prompt];
         let (environment, arguments) = args[1..].split_at(prompt.environment);
         let handlers = Prompted::Functions(prompt, environment.into());
+        self.leave_for_tail_prompt();
         self.stack.mark(MarkerKind::Prompt { key: args[0], multi: prompt.multi, handlers });
         self.enter(prompt.body, arguments)
+    }
+
+    pub fn leave_for_tail_prompt(&mut self) {
+        let Frame { code, at, .. } = *self.stack.top();
+        if code.function.is_tail_prompt(at) && !code.keeps_memory && !code.runs_in_place {
+            self.stack.pop(&mut self.memory);
+        }
     }
 
     /// `capture_cont` or `control`, whatever the handler's kind turns out to be.
@@ -127,6 +136,10 @@ impl Machine {
                 MarkerKind::Prompt { .. } | MarkerKind::Handler { .. } => {}
             }
         }
+        let captured = &self.stack.frames()[self.stack.markers[prompt].depth..];
+        if captured.iter().any(|frame| frame.promises(self.module).contains(Promises::NOCONTROL)) {
+            return undefined("this captures a continuation across a call that promises `nocontrol`");
+        }
         // This may collect, so it comes while everything is still on the stack.
         let object = self.allocate_object(Region::new(Role::HeapObject, 0))?;
         let mut markers = self.stack.markers.split_off(prompt);
@@ -139,7 +152,7 @@ impl Machine {
             frames.push((self.stack.pop(&mut self.memory), contents));
         }
         frames.reverse();
-        self.heap.add_continuation(object, Continuation { frames, markers });
+        self.heap.add_continuation(object, Continuation { frames, markers, is_resumed: false });
         Ok(object)
     }
 
@@ -147,7 +160,11 @@ impl Machine {
         let Some(saved) = self.heap.continuations.get_mut(&object) else {
             return undefined("this `ref` is not a continuation");
         };
-        let Continuation { frames, markers } = match saved.markers.first() {
+        let is_oneshot = |(frame, _): &(Frame, _)| frame.promises(self.module).contains(Promises::ONESHOT);
+        if std::mem::replace(&mut saved.is_resumed, true) && saved.frames.iter().any(is_oneshot) {
+            return undefined("this resumes a second time a call that promises `oneshot`");
+        }
+        let Continuation { frames, markers, .. } = match saved.markers.first() {
             None => return Err(Fault::Trap(TrapCause::SecondResumption)),
             Some(Marker { kind: MarkerKind::Prompt { multi: true, .. }, .. }) => saved.clone(),
             Some(_) => std::mem::take(saved),

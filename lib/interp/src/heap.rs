@@ -112,7 +112,7 @@ impl Machine {
         while let Some(reference) = pending.pop() {
             if self.memory.is_in_heap(reference)? && marked.insert(reference) {
                 self.memory.gather_references(reference, &mut pending)?;
-                if let Some(Continuation { frames, markers }) = self.heap.continuations.get(&reference) {
+                if let Some(Continuation { frames, markers, .. }) = self.heap.continuations.get(&reference) {
                     self.gather_from_stack(frames.iter().map(|(frame, _)| frame), markers, &mut pending)?;
                 }
             }

@@ -33,13 +33,7 @@ impl Machine {
             (Construct, Attr::Constructor(constructor)) => {
                 return Ok(smallvec![self.construct(constructor, types(), args)?]);
             }
-            (Closure, Attr::Symbol(symbol)) => {
-                return Ok(smallvec![self.make_tagged(
-                    TOP_LEVEL,
-                    [Type::I64].into_iter(),
-                    &[symbol.index() as u64]
-                )?]);
-            }
+            (Closure, Attr::Symbol(symbol)) => return Ok(smallvec![self.static_closure(symbol)?]),
             (MakeArray, _) => {
                 return Ok(smallvec![self.make_array(
                     function.ty(function.args(inst)[1]),
@@ -85,11 +79,23 @@ impl Machine {
             return self.make_tagged(tag, types, fields);
         }
         if self.symbols.constants[constructor] == 0 {
-            let mut region = Region::new(Role::StaticObject, 0);
-            region.tag = tag;
-            self.symbols.constants[constructor] = self.memory.allocate(region, 8)?;
+            self.symbols.constants[constructor] = self.make_static(tag, &[])?;
         }
         Ok(self.symbols.constants[constructor])
+    }
+
+    fn static_closure(&mut self, function: Symbol) -> Result<u64> {
+        if self.symbols.closures[function] == 0 {
+            self.symbols.closures[function] = self.make_static(TOP_LEVEL, &[function.index() as u64])?;
+        }
+        Ok(self.symbols.closures[function])
+    }
+
+    fn make_static(&mut self, tag: u16, words: &[u64]) -> Result<u64> {
+        let mut region = Region::new(Role::StaticObject, size_of_val(words) as u64);
+        region.tag = tag;
+        let object = self.memory.allocate(region, 8)?;
+        self.memory.write_words(object, words).map(|()| object)
     }
 
     fn make_array(&mut self, element: Type, length: u64, bits: u64) -> Result<u64> {
@@ -214,11 +220,9 @@ impl Machine {
             }
             _ => None,
         });
-        self.stack.mark(MarkerKind::Prompt {
-            key: args[0],
-            multi,
-            handlers: Prompted::Closures(handlers.collect()),
-        });
+        let handlers = Prompted::Closures(handlers.collect());
+        self.leave_for_tail_prompt();
+        self.stack.mark(MarkerKind::Prompt { key: args[0], multi, handlers });
         self.enter_nested(args[1], None, &[])
     }
 }

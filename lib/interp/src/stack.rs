@@ -4,7 +4,8 @@ use crate::memory::{Memory, Region};
 use crate::{Fault, Result, Words};
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{
-    Attr, Function, HandlerKind, Inst, Module, Opcode, Passing, Prompt, Symbol, TrapCause, Type, Value,
+    Attr, Function, HandlerKind, Inst, Module, Opcode, Passing, Promises, Prompt, Symbol, TrapCause, Type,
+    Value,
 };
 
 /// The stack overflows past either of these.
@@ -18,6 +19,7 @@ pub struct Code {
     pub initial_values: Box<[u64]>,
     /// Whether it is an in-place handler of CIR, which must abort if it does not resume.
     pub runs_in_place: bool,
+    pub keeps_memory: bool,
     pub references: Vec<Value>,
     /// In order of value.
     pub slots: Vec<Slot>,
@@ -52,6 +54,7 @@ impl Code {
         Code {
             function,
             runs_in_place: false,
+            keeps_memory: module.keeps_memory(function),
             initial_values: values().map(|value| function.bits(value).unwrap_or(0)).collect(),
             references: values().filter(|&value| function.ty(value) == Type::Ref).collect(),
             slots: values().filter_map(slot).collect(),
@@ -100,6 +103,12 @@ impl Frame {
             Some(next) => self.at = next,
             None => self.take_edge(0),
         }
+    }
+
+    /// What the call that it waits in has promised, or that call's signature.
+    pub fn promises(&self, module: &Module) -> Promises {
+        let call = self.code.function.data(self.at);
+        call.promises | module.callee_signature(call.attr).map_or(Promises::empty(), |callee| callee.promises)
     }
 
     pub fn edges(&self) -> &'static [xlower_ir::Edge] {

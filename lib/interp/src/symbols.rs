@@ -32,6 +32,8 @@ pub struct Symbols {
     pub nested: SecondaryMap<NestedId, Option<&'static Code>>,
     /// The one object of each constructor that has no fields, once it is made.
     pub constants: SecondaryMap<Constructor, u64>,
+    /// The same for the closure of each top-level function.
+    pub closures: SecondaryMap<Symbol, u64>,
     /// The module's own functions, by address.
     pub functions: FxHashMap<u64, Symbol>,
     pub blocks: FxHashMap<(Symbol, Block), u64>,

@@ -8,6 +8,7 @@
 //! Ids are never reused or renumbered, so side tables stay valid across edits.
 
 mod absorb;
+mod calls;
 mod edit;
 mod replacements;
 
@@ -15,7 +16,8 @@ pub use replacements::Replacements;
 
 use crate::names::Names;
 use crate::{
-    Address, Attr, InstData, List, Loc, Name, Pool, SigId, SourcePos, Spelling, Symbol, Type, ValueType,
+    Address, Attr, InstData, List, Loc, Name, Opcode, Pool, SigId, SourcePos, Spelling, Symbol, Type,
+    ValueType,
 };
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -256,6 +258,22 @@ impl Function {
     /// The instructions of every block.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.blocks().flat_map(|block| self.insts(block))
+    }
+
+    pub fn terminators(&self) -> impl Iterator<Item = Inst> {
+        self.blocks().map(|block| self.terminator(block))
+    }
+
+    /// Whether this is a prompt whose answer goes straight to a `return`.
+    pub fn is_tail_prompt(&self, inst: Inst) -> bool {
+        let returns = |&edge: &Edge| {
+            let first = self.first_inst(edge.target).expect("a block is not empty");
+            self.data(first).opcode == Opcode::Return
+                && self.args(first) == self.params(edge.target)
+                && self.args(first).len() == self.results(inst).len()
+        };
+        matches!(self.data(inst).opcode, Opcode::Prompt | Opcode::PushPrompt)
+            && self.block_of(inst).is_some_and(|block| self.edges(block).iter().all(returns))
     }
 
     #[inline]

@@ -142,7 +142,7 @@ bitflags::bitflags! {
         const NO_BARRIER = 64;
         /// A hint that the call will be resumed by a jump, so the processor should expect no return.
         const SUSPENDS = 128;
-        /// The call returns at most once.
+        /// No continuation that is captured across the call is resumed twice.
         const ONESHOT = 256;
         /// No continuation is captured across the call, or the frame.
         const NOCONTROL = 512;

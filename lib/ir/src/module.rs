@@ -1,8 +1,8 @@
 //! A compilation unit: symbols, and the functions and data that define them.
 
 use crate::{
-    Asm, AsmId, Attr, Data, Function, HeapTypes, Layouts, Loc, Nested, NestedId, Opcode, Passing, Prompt,
-    PromptId, SigId, Signature, SourceFile,
+    Asm, AsmId, Attr, Convention, Data, Function, HeapTypes, Layouts, Loc, Nested, NestedId, Opcode, Passing,
+    Prompt, PromptId, SigId, Signature, SourceFile,
 };
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
@@ -287,6 +287,15 @@ impl Module {
             function.all_insts().map(|inst| function.data(inst)).filter(|data| data.opcode == Opcode::CCall);
         let mut results = calls.filter_map(|call| self.callee_signature(call.attr)?.results.first());
         results.any(|result| matches!(result.passing, Passing::Struct(_)))
+    }
+
+    /// Whether it has memory that a callee may use, and that a tail call would take away.
+    pub fn keeps_memory(&self, function: &Function) -> bool {
+        self.signature(function.signature()).convention == Convention::C
+            || self.has_struct_results(function)
+            || function
+                .all_insts()
+                .any(|inst| matches!(function.data(inst).opcode, Opcode::StackSlot | Opcode::FrameSlot))
     }
 
     /// The signature that a call with this attribute uses; `None` if it names data, or is no call.

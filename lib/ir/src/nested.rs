@@ -44,6 +44,11 @@ impl Function {
         }
     }
 
+    /// Each `fun` instruction, and what it defines.
+    pub fn definitions(&self) -> impl Iterator<Item = (Inst, NestedId)> {
+        self.all_insts().filter_map(|inst| Some((inst, self.nested(inst)?)))
+    }
+
     /// The body of a verified `prompt`, and then its handlers.
     pub fn prompt_parts(&self, prompt: Inst) -> impl Iterator<Item = NestedId> {
         let part = |&value| self.nested(self.def_inst(value)?);

@@ -1,8 +1,9 @@
 //! Builds SSA form for variables that are only read and written.
 //!
 //! A variable may need a block parameter at the iterated dominance frontier of its writes (Cytron and
-//! others). Those are first only placeholders. A walk down the dominator tree finds what each read and
-//! each edge sees, and then the placeholders that some read depends on become parameters.
+//! others). Those are first only placeholders. A walk down the dominator tree finds what each read
+//! sees, and logs each variable's value over time. Only the placeholders that some read depends on are then
+//! looked up on their edges, and become parameters.
 
 use xlower_ir::entity::{PrimaryMap, SecondaryMap};
 use xlower_ir::{Block, Builder, Cfg, Dominators, Function, Inst, Name, Replacements, Value, ValueType};
@@ -14,14 +15,14 @@ xlower_ir::id_types! {
 pub struct Variable {
     pub ty: ValueType,
     pub name: Name,
-    /// A block that writes it before any read, and that dominates every access.
+    /// A block that dominates every access, where the variable starts anew. It is zero until it is written.
     pub home: Block,
 }
 
 /// A variable, and the value that is written to it. With none it is read, into the instruction's result.
 pub type Access = (VariableId, Option<Value>);
 
-/// Erases every instruction that `access` knows. Every block must be reachable.
+/// Erases every instruction that `access` knows. Only reachable blocks may have any.
 pub fn promote(
     function: &mut Function,
     variables: &PrimaryMap<VariableId, Variable>,
@@ -55,7 +56,7 @@ pub fn promote(
 
     let mut walk = Walk::new(variables, &joins);
     walk.run(function, &dominators, access);
-    walk.add_parameters(function);
+    walk.add_parameters(function, &cfg);
 }
 
 fn frontiers(function: &Function, cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, Vec<Block>> {
@@ -76,11 +77,12 @@ struct Walk<'a> {
     variables: &'a PrimaryMap<VariableId, Variable>,
     /// The placeholders at the start of each block.
     joins: &'a SecondaryMap<Block, Vec<(VariableId, Value)>>,
-    current: SecondaryMap<VariableId, Option<Value>>,
+    /// Each value that a variable has taken, with the time, which counts blocks.
+    logs: SecondaryMap<VariableId, Vec<(u32, Option<Value>)>>,
+    now: u32,
+    visit_times: SecondaryMap<Block, u32>,
     /// What the blocks on the way down have overwritten.
     overwritten: Vec<(VariableId, Option<Value>)>,
-    /// Each edge to a block with placeholders, by its source and index, with a value for each of them.
-    edges: Vec<(Block, usize, Vec<Value>)>,
     read: Vec<Value>,
     replacements: Replacements,
 }
@@ -96,15 +98,15 @@ impl<'a> Walk<'a> {
         variables: &'a PrimaryMap<VariableId, Variable>,
         joins: &'a SecondaryMap<Block, Vec<(VariableId, Value)>>,
     ) -> Walk<'a> {
-        let (current, replacements) = (SecondaryMap::new(), Replacements::default());
         Walk {
             variables,
             joins,
-            current,
+            logs: SecondaryMap::new(),
+            now: 0,
+            visit_times: SecondaryMap::new(),
             overwritten: Vec::new(),
-            edges: Vec::new(),
             read: Vec::new(),
-            replacements,
+            replacements: Replacements::default(),
         }
     }
 
@@ -115,31 +117,44 @@ impl<'a> Walk<'a> {
         access: impl Fn(&Function, Inst) -> Option<Access>,
     ) {
         let mut dominated = SecondaryMap::<Block, Vec<Block>>::new();
-        function
-            .blocks()
-            .skip(1)
-            .for_each(|block| dominated[dominators.immediate_dominator(block)].push(block));
+        for block in function.blocks().skip(1).filter(|&block| dominators.dominates(block, block)) {
+            dominated[dominators.immediate_dominator(block)].push(block);
+        }
         let mut steps = vec![Step::Enter(function.entry())];
         while let Some(step) = steps.pop() {
             match step {
                 Step::Enter(block) => {
                     steps.push(Step::Leave(self.overwritten.len()));
                     self.visit(function, block, &access);
+                    self.visit_times[block] = self.now;
+                    self.now += 1;
                     steps.extend(dominated[block].iter().map(|&inner| Step::Enter(inner)));
                 }
                 Step::Leave(count) => {
-                    self.overwritten.drain(count..).rev().for_each(|(id, old)| self.current[id] = old)
+                    for (id, old) in self.overwritten.drain(count..).rev() {
+                        self.logs[id].push((self.now, old));
+                    }
                 }
             }
         }
     }
 
     fn write(&mut self, id: VariableId, value: Value) {
-        self.overwritten.push((id, self.current[id].replace(value)));
+        self.overwritten.push((id, self.logs[id].last().and_then(|&(_, old)| old)));
+        self.logs[id].push((self.now, Some(value)));
     }
 
-    fn value(&self, id: VariableId) -> Value {
-        self.current[id].expect("the variable's home has written it")
+    /// The variable's value at the end of the block that was visited at `time`, or so far.
+    fn value(&self, function: &mut Function, id: VariableId, time: u32) -> Value {
+        let log = &self.logs[id];
+        let written = if time == self.now {
+            log.last()
+        } else {
+            log[..log.partition_point(|entry| entry.0 <= time)].last()
+        };
+        written
+            .and_then(|&(_, value)| value)
+            .unwrap_or_else(|| function.constant(self.variables[id].ty.erased(), 0))
     }
 
     fn visit(
@@ -148,7 +163,9 @@ impl<'a> Walk<'a> {
         block: Block,
         access: &impl Fn(&Function, Inst) -> Option<Access>,
     ) {
-        self.joins[block].iter().for_each(|&(id, placeholder)| self.write(id, placeholder));
+        for &(id, placeholder) in &self.joins[block] {
+            self.write(id, placeholder);
+        }
         let mut next = function.first_inst(block);
         while let Some(inst) = next {
             next = function.next_inst(inst);
@@ -158,52 +175,51 @@ impl<'a> Walk<'a> {
                     self.write(id, Builder::before(function, inst).with_type(value, self.variables[id].ty));
                 }
                 Some((id, None)) => {
-                    self.read.push(self.value(id));
-                    self.replacements.insert(function.result(inst), self.value(id));
+                    let value = self.value(function, id, self.now);
+                    self.read.push(value);
+                    self.replacements.insert(function.result(inst), value);
                 }
                 None => continue,
             }
             function.erase_inst(inst);
         }
-        for (index, edge) in
-            function.edges(block).iter().enumerate().filter(|(_, edge)| !self.joins[edge.target].is_empty())
-        {
-            let values = self.joins[edge.target].iter().map(|&(id, _)| self.value(id)).collect();
-            self.edges.push((block, index, values));
-        }
     }
 
-    fn add_parameters(mut self, function: &mut Function) {
-        let (mut incoming, mut is_needed) =
-            (SecondaryMap::<Value, Vec<Value>>::new(), SecondaryMap::<Value, bool>::new());
-        for (from, index, values) in &self.edges {
-            let placeholders = &self.joins[function.edges(*from)[*index].target];
-            placeholders
-                .iter()
-                .zip(values)
-                .for_each(|(&(_, placeholder), &value)| incoming[placeholder].push(value));
+    fn add_parameters(mut self, function: &mut Function, cfg: &Cfg) {
+        let mut unneeded = SecondaryMap::<Value, Option<(Block, VariableId)>>::new();
+        for (block, placeholders) in self.joins.iter() {
+            placeholders.iter().for_each(|&(id, placeholder)| unneeded[placeholder] = Some((block, id)));
         }
         while let Some(value) = self.read.pop() {
-            if !std::mem::replace(&mut is_needed[value], true) {
-                self.read.extend(&incoming[value]);
+            if let Some((block, id)) = unneeded[value].take() {
+                for &pred in cfg.preds(block) {
+                    self.read.push(self.value(function, id, self.visit_times[pred]));
+                }
             }
         }
+
+        let mut added = SecondaryMap::<Block, Vec<VariableId>>::new();
         for (block, placeholders) in self.joins.iter() {
-            for &(id, placeholder) in placeholders.iter().filter(|(_, placeholder)| is_needed[*placeholder]) {
+            for &(id, placeholder) in
+                placeholders.iter().filter(|(_, placeholder)| unneeded[*placeholder].is_none())
+            {
                 let param = function.append_param(block, self.variables[id].ty);
                 function.set_value_name(param, self.variables[id].name);
                 self.replacements.insert(placeholder, param);
+                added[block].push(id);
             }
         }
-        for (from, index, values) in self.edges {
-            let edge = function.edges(from)[index];
-            let added = values
-                .into_iter()
-                .zip(&self.joins[edge.target])
-                .filter(|(_, (_, placeholder))| is_needed[*placeholder]);
-            let args: Vec<Value> =
-                function.edge_args(edge).iter().copied().chain(added.map(|(value, _)| value)).collect();
-            function.redirect_edge(from, index, edge.target, &args);
+        for &from in cfg.postorder() {
+            for index in 0..function.edges(from).len() {
+                let edge = function.edges(from)[index];
+                if !added[edge.target].is_empty() {
+                    let mut args = function.edge_args(edge).to_vec();
+                    args.extend(
+                        added[edge.target].iter().map(|&id| self.value(function, id, self.visit_times[from])),
+                    );
+                    function.redirect_edge(from, index, edge.target, &args);
+                }
+            }
         }
         self.replacements.apply(function);
     }

@@ -262,8 +262,8 @@ enum Context {
     Body,
     /// A body of CIR, where braces hold further bodies.
     Statements,
-    /// From `asm` in such a body to its brace.
-    Assembly,
+    /// In such a body, from an operation whose braces hold a list, such as `asm`, to its brace.
+    BeforeList,
 }
 
 /// Ends every line that has tokens with one [`Kind::Newline`]. A line goes on after a comma, and
@@ -378,8 +378,8 @@ impl<'t> Lexer<'t> {
             return kind;
         }
         let operation = Kind::of_operation(&self.text[self.tokens.span()]);
-        if self.context == Context::Statements && matches!(operation, Kind::AsmOp(_)) {
-            self.context = Context::Assembly;
+        if self.context == Context::Statements && matches!(operation, Kind::AsmOp(_) | Kind::PromptOp(_)) {
+            self.context = Context::BeforeList;
         }
         operation
     }
@@ -388,7 +388,7 @@ impl<'t> Lexer<'t> {
     fn open_bracket(&mut self, kind: Kind) -> Kind {
         match (kind, self.context) {
             (Kind::OpenBrace, Context::FunctionHeader | Context::Statements) => return self.skip_body(),
-            (Kind::OpenBrace, Context::Assembly) => self.context = Context::Statements,
+            (Kind::OpenBrace, Context::BeforeList) => self.context = Context::Statements,
             _ => {}
         }
         if self.open.len() == MAX_NESTING {

@@ -55,6 +55,10 @@ pub fn describe(error: ParseError<(), Token, Error>, lexer: &Lexer) -> Error {
                 Kind::Fault(fault) => {
                     return Box::new(Diagnostic::new(loc, describe_fault(fault, rest, written)));
                 }
+                Kind::OpenBrace if expected.iter().any(|terminal| terminal == "body") => {
+                    let message = "a statement with a body belongs to CIR; is `level cir` missing?";
+                    return Box::new(Diagnostic::new(loc, message));
+                }
                 Kind::Newline => "the end of the line".to_owned(),
                 Kind::Body => "`{`".to_owned(),
                 _ => format!("`{}`", shortened(written)),

@@ -79,7 +79,7 @@ fn typing_fits(cx: &Context, inst: Inst) -> Check {
         let noun = if data.opcode == Opcode::Construct { "field" } else { "operand" };
         cx.expect_types(loc, args, typing.args.into_iter(), noun, user)?;
     }
-    let comes_back = data.opcode.out_of_tail_position().is_none();
+    let comes_back = !data.opcode.is_terminator() || cx.resume_blocks(inst) > 0;
     results_fit(cx, inst, typing.results.into_iter().take(if comes_back { usize::MAX } else { 0 }))
 }
 

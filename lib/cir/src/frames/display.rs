@@ -9,7 +9,7 @@
 use super::Placement;
 use crate::control::Effects;
 use crate::nest::{Fun, Origin};
-use crate::rebuild::Site;
+use crate::rebuild::Rebuilder;
 use xlower_ir::{Address, Attr, Body, InstData, Opcode, Symbol, SymbolKind, Type, Value};
 
 pub struct Display {
@@ -24,7 +24,7 @@ impl Display {
         Display { effects, entries: Vec::new(), saved: None }
     }
 
-    pub fn entry(&mut self, site: &mut Site, owner: Fun) -> Symbol {
+    pub fn entry(&mut self, site: &mut Rebuilder, owner: Fun) -> Symbol {
         while self.entries.len() <= site.nest[owner].depth {
             let name = format!("display.{}", self.entries.len());
             let entry = site.module.declare_local(&name, SymbolKind::Global, site.build.loc);
@@ -34,26 +34,32 @@ impl Display {
         self.entries[site.nest[owner].depth]
     }
 
-    fn access(&mut self, site: &mut Site, opcode: Opcode, owner: Fun, args: &[Value]) -> xlower_ir::Inst {
+    fn access(
+        &mut self,
+        site: &mut Rebuilder,
+        opcode: Opcode,
+        owner: Fun,
+        args: &[Value],
+    ) -> xlower_ir::Inst {
         let entry = self.entry(site, owner);
         site.build.inst(InstData::untyped(opcode).with(Attr::Symbol(entry)), args)
     }
 
     /// A global holds a `ref`, and an odd one is an integer to the collector.
-    fn set(&mut self, site: &mut Site, owner: Fun, frame: Value) {
+    fn set(&mut self, site: &mut Rebuilder, owner: Fun, frame: Value) {
         let odd = site.build.offset(Address::new(frame, 1));
         let bits = site.build.convert(Opcode::Bitcast, odd, Type::I64);
         let held = site.build.convert(Opcode::Bitcast, bits, Type::Ref);
         self.access(site, Opcode::SetGlobal, owner, &[held]);
     }
 
-    pub fn take_over(&mut self, site: &mut Site, frame: Value) {
+    pub fn take_over(&mut self, site: &mut Rebuilder, frame: Value) {
         let saved = self.access(site, Opcode::GetGlobal, site.fun, &[]);
         self.saved = Some(site.build.function.result(saved));
         self.set(site, site.fun, frame);
     }
 
-    pub fn give_back(&mut self, site: &mut Site) {
+    pub fn give_back(&mut self, site: &mut Rebuilder) {
         self.access(
             site,
             Opcode::SetGlobal,
@@ -69,7 +75,7 @@ impl Placement<'_> {
     }
 
     /// Comes at the start of each function.
-    pub(super) fn keep_display(&mut self, site: &mut Site) {
+    pub(super) fn keep_display(&mut self, site: &mut Rebuilder) {
         for owner in self.chain(site.fun).filter(|_| self.is_interrupted(site.fun)).collect::<Vec<_>>() {
             let frame = site.obtain(self, Origin::Frame(owner));
             site.available.insert(Origin::Frame(owner), frame);
@@ -77,7 +83,7 @@ impl Placement<'_> {
     }
 
     /// Comes before each call of a nested function.
-    pub(super) fn prepare_display(&mut self, site: &mut Site, callee: Fun) {
+    pub(super) fn prepare_display(&mut self, site: &mut Rebuilder, callee: Fun) {
         if self.display.is_none() {
             return;
         }

@@ -1,7 +1,7 @@
 //! What one function's frame holds. Fields are added as the functions inside turn out to need them.
 
 use crate::nest::Origin;
-use crate::rebuild::Site;
+use crate::rebuild::Rebuilder;
 use rustc_hash::FxHashMap;
 use xlower_ir::{
     Address, Attr, Inst, InstData, LayoutId, Layouts, Module, Opcode, Promises, StructKind, Type, Value,
@@ -40,7 +40,7 @@ impl Frame {
         offset as i32
     }
 
-    pub fn hold(&mut self, site: &mut Site, origin: Origin) -> i32 {
+    pub fn hold(&mut self, site: &mut Rebuilder, origin: Origin) -> i32 {
         if !self.offsets.contains_key(&origin) {
             let offset = self.add(site.spelling(origin), site.type_of(origin).erased());
             self.offsets.insert(origin, offset);
@@ -49,7 +49,7 @@ impl Frame {
         self.offsets[&origin]
     }
 
-    pub fn enter(&self, site: &mut Site) -> Value {
+    pub fn enter(&self, site: &mut Rebuilder) -> Value {
         let own = Origin::Frame(site.fun);
         let fields = self.fields.iter().map(|(name, ty)| (name.clone().unwrap_or_default(), *ty));
         let name = site.spelling(own).unwrap_or_default();
@@ -61,7 +61,7 @@ impl Frame {
     }
 
     /// The values that the function has from its start: its parameters, and what comes from outside.
-    pub fn held_from_start(&self, site: &Site) -> Vec<(Origin, i32)> {
+    pub fn held_from_start(&self, site: &Rebuilder) -> Vec<(Origin, i32)> {
         let function = &*site.build.function;
         let is_there = |&origin: &Origin| match origin {
             Origin::Value(owner, value) if owner == site.fun => {
@@ -73,7 +73,7 @@ impl Frame {
     }
 
     /// Stores each of the others once it is defined.
-    pub fn store_own_values(&self, site: &mut Site) {
+    pub fn store_own_values(&self, site: &mut Rebuilder) {
         let (function, frame) = (&*site.build.function, site.available[&Origin::Frame(site.fun)]);
         let offset = |value| Some((value, *self.offsets.get(&site.nest.origin(site.fun, value))?));
         let (mut stores, mut defined) = (Vec::<(Inst, (Value, i32))>::new(), Vec::new());
@@ -95,7 +95,7 @@ impl Frame {
             }
         }
         for (place, (value, offset)) in stores {
-            site.jump_before(place);
+            site.restart_before(place);
             site.build.store(Address::new(frame, offset), value);
         }
     }

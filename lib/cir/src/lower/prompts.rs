@@ -16,7 +16,7 @@ pub fn lower_prompts(module: &mut Module, mut pending: Vec<Symbol>) {
     let mut outliner = Outliner { outlined: Vec::new(), answerers: FxHashMap::default() };
     while let Some(symbol) = pending.pop() {
         Code::Top(symbol).edit(module, |function, module| {
-            let terminators = function.blocks().map(|block| function.terminator(block));
+            let terminators = function.terminators();
             for prompt in
                 terminators.filter(|&last| function.data(last).opcode == Opcode::Prompt).collect::<Vec<_>>()
             {
@@ -97,7 +97,7 @@ impl Outliner {
 
     fn return_in_place(&mut self, module: &mut Module, handler: &mut Function, answer: &[Type]) {
         let continuation = handler.params(handler.entry())[0];
-        for exit in handler.blocks().map(|block| handler.terminator(block)).collect::<Vec<_>>() {
+        for exit in handler.terminators().collect::<Vec<_>>() {
             let (data, args, loc) = (handler.data(exit), handler.args(exit).to_vec(), handler.loc(exit));
             let callee = match (data.opcode, data.attr) {
                 (Opcode::TailRestoreCont, _) if args[0] == continuation => {

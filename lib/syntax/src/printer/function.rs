@@ -123,7 +123,7 @@ impl<'m> Printer<'m> {
     #[inline]
     pub(super) fn head(&mut self, data: InstData, block: Block) {
         self.text(data.opcode.name());
-        self.text_if(data.opcode.is_terminator() && self.kept_calls.contains(block), " no_tail");
+        self.text_if(self.kept_calls.contains(block) && data.opcode.in_tail_position().is_some(), " no_tail");
         if !data.promises.is_empty() {
             data.promises.keywords().for_each(|promise| self.words([" ", promise]));
         }

@@ -49,10 +49,16 @@ impl Reader<'_> {
         })
     }
 
+    /// The type that follows is within that of the variable.
+    pub fn open_variable(&mut self, keyword: Span) -> Result<Span> {
+        self.require_cir(keyword.loc(), "`var`")?;
+        self.open_type(keyword).map(|()| keyword)
+    }
+
     /// The first value is the pending operand.
     pub fn variable(&mut self, keyword: Span, name: Span, held: ValueType) -> Result {
         self.add_result_name(name);
-        let ty = self.module.types.intern(HeapType::Variable(held));
+        let ty = self.close_type(HeapType::Variable(held));
         self.typed(Head::new((Opcode::Var, keyword)).at(name.loc()), ty)
     }
 
