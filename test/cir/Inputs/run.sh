@@ -6,8 +6,12 @@
 # the same output, first line of errors and status, which this then prints.
 #
 # Inputs/prelude.cir is appended to a program that has no `@main`. If there is a C file of the program's
-# name in an Inputs folder beside it, that is linked in. With QUICK set, each strategy only runs natively.
-set -eu
+# name in an Inputs folder beside it, that is linked in.
+#
+# CASES=N       runs each build N times, with the arguments 1 to N.
+# QUICK=1       runs each strategy only natively, and without the extra collections.
+# QUICK=native  also leaves out the first run in the interpreter.
+set -euo pipefail
 source=$1 scratch=$2
 shift 2
 ulimit -c 0
@@ -24,36 +28,57 @@ fi
 observe() {
   status=0
   { "$@" 2> "$scratch.errors" || status=$?; } 2> /dev/null
-  head -1 "$scratch.errors"
+  ! read -r error < "$scratch.errors" || echo "$error"
   echo "status $status"
 }
 
+observe_cases() {
+  [ -n "${CASES-}" ] || observe "$@"
+  for ((number = 1; number <= ${CASES:-0}; number++)); do
+    echo "case $number"
+    observe "$@" $number
+  done
+}
+
+# The first run is the one that the others must match.
+first=
 agree() {
   label=$1
   shift
-  observe "$@" > "$scratch.actual"
-  diff -u --label interpreter --label "$label" "$scratch.expected" "$scratch.actual" >&2
+  observe_cases "$@" > "$scratch.actual"
+  [ -n "$first" ] || cp "$scratch.actual" "$scratch.expected"
+  diff -u --label "${first:=$label}" --label "$label" "$scratch.expected" "$scratch.actual" >&2
+}
+
+# Strategies and levels often give the same file, which need not run again.
+declare -A seen
+is_new() {
+  sum=$(md5sum < "$1")
+  [ -z "${seen[$sum]-}" ] && seen[$sum]=1
 }
 
 interpret=(xrun -interp ${library:+"-load=$library"})
-observe "${interpret[@]}" "$scratch.cir" "$@" > "$scratch.expected"
+[ "${QUICK-}" = native ] || agree interpreter "${interpret[@]}" "$scratch.cir" "$@"
 for how in auto static-link display lambda-lift closure; do
   if [ -z "${QUICK-}" ]; then
     xopt -verify-each -nested=$how -to=bir "$scratch.cir" -o "$scratch.bir"
-    agree "$how, lowered" "${interpret[@]}" "$scratch.bir" "$@"
+    ! is_new "$scratch.bir" || agree "$how, lowered" "${interpret[@]}" "$scratch.bir" "$@"
   fi
   for level in -O0 -O1 -O2; do
     xllc $level -nested=$how "$scratch.cir" -o "$scratch.o"
+    is_new "$scratch.o" || continue
     cc "$scratch.o" ${library:+"$library"} -lm -o "$scratch"
     agree "$how, $level" "$scratch" "$@"
     [ -n "${QUICK-}" ] || agree "$how, $level, stress" env XLOWER_GC_STRESS=1 "$scratch" "$@"
   done
 done
 
-# What the passes print means the same.
-for passes in contify,promote-variables static-links displays lambda-lift convert-closures; do
+# What the passes print means the same, and prints again as it is.
+for passes in handler-kinds contify,promote-variables static-links displays auto-links lambda-lift convert-closures; do
   [ -z "${QUICK-}" ] || break
-  xopt -pass=$passes "$scratch.cir" -o "$scratch.passed.cir"
+  xopt -pass=$passes "$scratch.cir" | xopt - -o "$scratch.passed.cir"
+  is_new "$scratch.passed.cir" || continue
   agree "after $passes" "${interpret[@]}" "$scratch.passed.cir" "$@"
+  xopt "$scratch.passed.cir" | diff -u "$scratch.passed.cir" - >&2
 done
 cat "$scratch.expected"
