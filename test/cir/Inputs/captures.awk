@@ -24,5 +24,6 @@ BEGIN {
     print "fun %f() {\ncollect"; weigh()
     print "}\ncall %f()\n" (user == "closure" ? "call @apply(%f)" : "call %f()")
   }
-  print "}"
+  # A tail call would keep the references out of a frame.
+  print "collect\n}"
 }
