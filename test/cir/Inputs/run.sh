@@ -76,7 +76,7 @@ done
 # What the passes print means the same, and prints again as it is.
 for passes in handler-kinds contify,promote-variables static-links displays auto-links lambda-lift convert-closures; do
   [ -z "${QUICK-}" ] || break
-  xopt -pass=$passes "$scratch.cir" | xopt - -o "$scratch.passed.cir"
+  xopt -pass=$passes "$scratch.cir" -o "$scratch.passed.cir"
   is_new "$scratch.passed.cir" || continue
   agree "after $passes" "${interpret[@]}" "$scratch.passed.cir" "$@"
   xopt "$scratch.passed.cir" | diff -u "$scratch.passed.cir" - >&2

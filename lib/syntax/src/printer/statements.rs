@@ -42,14 +42,22 @@ impl<'f> Outline<'f> {
             && self.function.params(target).len() == results
     }
 
+    /// An edge with arguments out of an `if` reads back as such a block, and both print alike.
+    fn only_passes_values(&self, block: Block) -> bool {
+        let is_jump = self
+            .function
+            .first_inst(block)
+            .is_some_and(|first| self.function.data(first).opcode == Opcode::Jump);
+        is_jump && !self.function.edge_args(self.function.edges(block)[0]).is_empty()
+    }
+
     fn is_loop(&self, block: Block) -> bool {
         self.cfg.preds(block).iter().any(|&pred| self.cfg.is_ancestor(block, pred))
     }
 
     /// Whether a jump to `target` goes without saying, because that comes `next`.
     fn runs_into(&mut self, target: Block, next: Option<Block>) -> bool {
-        let runs_in =
-            next == Some(target) && self.is_unnamed(target) && self.function.params(target).is_empty();
+        let runs_in = next == Some(target) && self.function.params(target).is_empty();
         self.unsaid[target] += usize::from(runs_in);
         runs_in
     }
@@ -88,7 +96,9 @@ impl<'m> Printer<'m> {
         // Each block that is to follow, the next one last, with whether it may need its label.
         let mut pending = vec![(first, false)];
         while let Some((block, is_labelled)) = pending.pop() {
-            if is_labelled && outline.unsaid[block] < outline.cfg.preds(block).len() {
+            if is_labelled
+                && (!outline.is_unnamed(block) || outline.unsaid[block] < outline.cfg.preds(block).len())
+            {
                 self.start_line(self.indent - 1);
                 self.continuation_head(function, block);
                 self.text(":\n");
@@ -130,7 +140,9 @@ impl<'m> Printer<'m> {
             let next = pending.last().map(|&(next, _)| next).or(after);
 
             match (opcode, inlined) {
-                (Opcode::Branch, [Some(_), Some(rest)]) if joins.is_empty() => {
+                (Opcode::Branch, [Some(_), Some(rest)])
+                    if joins.is_empty() || outline.only_passes_values(rest) =>
+                {
                     self.conditional(outline, block, None, None);
                     pending.push((rest, false));
                 }
