@@ -85,7 +85,7 @@ pub fn check_natively(
     let whole = scratch.write("whole.lir", text + include_str!("Inputs/harness.lir"))?;
     check_batch(interpreter(&whole), &returning, scratch).context("in the interpreter")?;
     for level in LEVELS {
-        let program = scratch.build(&lir, level, &[&harness])?;
+        let program = scratch.build(&lir, &[level], &[&harness])?;
         // A trap ends the process, so each gets its own.
         for batch in [&returning[..]].into_iter().chain(trapping.chunks(1)) {
             check_batch(time_limited(&program), batch, scratch).with_context(|| format!("at {level}"))?;

@@ -4,6 +4,7 @@
 
 mod abi;
 mod calls;
+mod cir;
 #[path = "../../utils/command.rs"]
 mod command;
 mod experiment;
@@ -35,6 +36,9 @@ fn main() -> Result<ExitCode> {
     }
     for seed in seeds(0..24)? {
         trials.push(trial(format!("machine/{seed}"), move |at| machine::test(seed, at)));
+    }
+    for seed in seeds(0..20)? {
+        trials.push(trial(format!("cir/{seed}"), move |at| cir::test(seed, at)));
     }
     let forbids_skipping = std::env::var("CI").is_ok_and(|value| value == "true");
     for compiler in ["cc", "clang-22"] {
@@ -69,4 +73,8 @@ fn check_narrowing<Case>(mut cases: &[Case], check: impl Fn(&[Case]) -> Result<(
         cases = half;
     }
     check(cases).and(Err(error))
+}
+
+fn list(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

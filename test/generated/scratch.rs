@@ -34,11 +34,11 @@ impl Scratch {
     }
 
     /// Compiles the module, with the proof of its register allocation, and links it into a program.
-    pub fn build(&self, lir: &Path, level: &str, c_objects: &[&Path]) -> Result<PathBuf> {
-        let program = self.0.join(format!("program{level}"));
+    pub fn build(&self, lir: &Path, options: &[&str], c_objects: &[&Path]) -> Result<PathBuf> {
+        let program = self.0.join(format!("program{}", options.concat()));
         let object = program.with_extension("o");
         let mut compile = time_limited(env!("CARGO_BIN_EXE_xllc").as_ref());
-        compile.arg(lir).args([level, "-check-allocation", "-o"]).arg(&object);
+        compile.arg(lir).args(options).args(["-check-allocation", "-o"]).arg(&object);
         run(compile)?;
         run(command!("cc", "-Wl,--fatal-warnings", object, "-o", program; c_objects))?;
         Ok(program)

@@ -26,7 +26,7 @@ pub fn test(compiler: &str, seed: u64, scratch: &Scratch) -> Result<()> {
         let c_side = scratch.compile_c(compiler, "side.c", &c_side::source(prototypes))?;
         let lir_side = scratch.write("side.lir", lir_side::source(prototypes))?;
         for level in LEVELS {
-            let program = scratch.build(&lir_side, level, &[&c_side, &support])?;
+            let program = scratch.build(&lir_side, &[level], &[&c_side, &support])?;
             run(time_limited(&program)).with_context(|| format!("at {level}"))?;
         }
         Ok(())

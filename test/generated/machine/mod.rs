@@ -17,6 +17,7 @@ use xlower_ir::Type;
 
 use self::writer::Writer;
 use crate::command::run;
+use crate::list;
 use crate::scratch::{LEVELS, Scratch, interpreter, time_limited};
 use crate::values::Choose;
 
@@ -41,7 +42,7 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
     let expected = run(interpreter(&source))?;
     ensure!(expected.lines().count() == ROUNDS, "the interpreter printed {expected}");
     for level in LEVELS {
-        let program = scratch.build(&source, level, &[])?;
+        let program = scratch.build(&source, &[level], &[])?;
         for stress in ["0", "1"] {
             let mut command = time_limited(&program);
             command.env("XLOWER_GC_STRESS", stress);
@@ -168,8 +169,4 @@ impl Writer<'_> {
         }
         self.line("return 0");
     }
-}
-
-fn list(items: &[impl ToString]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }

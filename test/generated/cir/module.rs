@@ -1,0 +1,175 @@
+//! The top level of a program: its types, tags, globals and functions.
+
+use std::rc::Rc;
+
+use super::statements::Style;
+use super::types::{BOX, Channel, Constructor, Field, I64, Key, Reach, Signature, Tag, Ty};
+use super::writer::{Context, Named, Origin, Writer};
+use crate::list;
+use crate::values::Choose;
+
+/// More than the inference of control has bits for.
+const MANY_TAGS: usize = 64;
+
+pub struct Program {
+    pub text: String,
+    pub may_trap: bool,
+}
+
+pub fn generate(seed: u64) -> Program {
+    let mut writer = Writer::new(seed);
+    writer.module += include_str!("../Inputs/prelude.cir");
+    writer.may_trap = writer.rng.one_in(6);
+    if writer.rng.one_in(8) {
+        writer.use_up_tag_bits();
+    }
+    writer.declare_types_and_tags();
+    writer.define_functions();
+    // The room beyond the tanks is for values of type `ptr` to point into.
+    let bytes = 4 * writer.fuel_tanks + 256;
+    let text =
+        format!("{}\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\n", writer.module);
+    Program { text, may_trap: writer.may_trap }
+}
+
+impl Writer {
+    fn use_up_tag_bits(&mut self) {
+        let tags: Vec<_> =
+            (0..self.rng.usize(MANY_TAGS - 8..MANY_TAGS)).map(|_| self.fresh("!spare")).collect();
+        self.top_level(|writer| {
+            tags.iter().for_each(|tag| writer.line(format!("tag {tag}() -> ()")));
+            writer.body("fun @never_called()", &[], |writer| {
+                tags.iter().for_each(|tag| writer.line(format!("control {tag}()")));
+            });
+        });
+    }
+
+    fn declare_types_and_tags(&mut self) {
+        let fields = vec![Field { ty: I64, is_mut: true }];
+        self.declare_data(vec![Constructor { name: "$box".to_owned(), fields }]);
+        self.types.push(Ty::Array(Rc::new(BOX)));
+        use Reach::*;
+        let reaches = self.rng.pick(&[
+            &[][..],
+            &[Returns, Drops],
+            &[Drops, Drops, Returns],
+            &[CapturesOnce, Drops, CapturesOnce],
+            &[CapturesMany, CapturesMany],
+            &[CapturesMany, Drops, CapturesMany],
+            &[CapturesMany, CapturesOnce, Drops, Returns, CapturesMany],
+        ]);
+        for &reach in reaches {
+            self.declare_type();
+            self.declare_tag(reach);
+        }
+        for _ in 0..self.rng.usize(3..7) {
+            self.declare_type();
+        }
+        for ty in self.types.clone() {
+            let name = self.fresh("@global");
+            self.module += &format!("global {name}\n");
+            self.globals.push(Named { name, ty, origin: Origin::Computed });
+        }
+    }
+
+    fn declare_tag(&mut self, reach: Reach) {
+        let is_first = self.channels.iter().all(|channel| channel.tag.reach != reach);
+        let has_capturing_handlers = reach > Reach::Drops && (is_first || self.rng.one_in(3));
+        let (name, sent, reply) = (self.fresh("!tag"), self.some_types(2), self.some_types(2));
+        self.module += &format!("tag {name}({}) -> ({})\n", list(&sent), list(&reply));
+        let tag = Rc::new(Tag { name, sent, reply, reach, has_capturing_handlers });
+        if self.rng.one_in(4) {
+            self.channels.push(Channel { tag: tag.clone(), key: Key::Shared });
+        }
+        self.channels.push(Channel { tag, key: Key::Null });
+    }
+
+    fn random_signature(&mut self) -> Signature {
+        let (mut sends, rarity) = (self.channels.clone(), self.rng.u32(1..5));
+        sends.retain(|_| self.rng.one_in(rarity));
+        Signature { params: self.some_types(3), results: self.some_types(2), sends }
+    }
+
+    fn declare_type(&mut self) {
+        let capturing = self.channels.iter().filter(|channel| channel.tag.has_capturing_handlers);
+        let capturing = self.rng.choice(capturing.map(|channel| channel.tag.clone()).collect::<Vec<_>>());
+        let ty = match (self.rng.u32(..9), capturing) {
+            (0, _) => Ty::Array(Rc::new(self.any_type())),
+            (1, _) => Ty::Var(Rc::new(self.scalar_type())),
+            (2 | 3, _) => {
+                let constructors = (0..self.rng.usize(1..4)).map(|tag| self.constructor(tag > 0)).collect();
+                return self.declare_data(constructors);
+            }
+            (4 | 5, Some(tag)) => {
+                let signature = Rc::new(Signature { params: tag.reply.clone(), ..self.random_signature() });
+                Ty::Var(Rc::new(Ty::Cont { signature, is_multi: tag.reach == Reach::CapturesMany }))
+            }
+            _ => {
+                let signature = self.random_signature();
+                self.declare_function(signature)
+            }
+        };
+        self.types.push(ty);
+    }
+
+    fn constructor(&mut self, may_recur: bool) -> Constructor {
+        let mut types = self.some_types(3);
+        types.extend((may_recur && self.rng.bool()).then_some(Ty::Data(self.data_types.len())));
+        let fields = types.into_iter().map(|ty| Field { ty, is_mut: self.rng.bool() }).collect();
+        Constructor { name: self.fresh("$make"), fields }
+    }
+
+    /// Its observer follows no reference, since objects may form cycles.
+    fn declare_data(&mut self, constructors: Vec<Constructor>) {
+        let (index, ty) = (self.data_types.len(), Ty::Data(self.data_types.len()));
+        self.module += &format!("type {ty} {{ {} }}\n", list(&constructors));
+        self.data_types.push(constructors);
+        self.types.push(ty.clone());
+        let object = self.name(&ty);
+        self.top_level(|writer| {
+            writer.body(format!("fun @observe.data{index}({object}: {ty})"), &[], |writer| {
+                writer.match_on(&object, false, |writer, fields| {
+                    fields
+                        .iter()
+                        .filter(|field| field.ty.is_plain_scalar())
+                        .for_each(|field| writer.observe(field));
+                });
+            });
+        });
+    }
+
+    fn declare_function(&mut self, signature: Signature) -> Ty {
+        let (name, ty) = (self.fresh("@f"), Ty::Fun(Rc::new(signature)));
+        self.functions.push(Named { name, ty: ty.clone(), origin: Origin::Computed });
+        ty
+    }
+
+    fn define_functions(&mut self) {
+        for _ in 0..2 {
+            let signature = self.random_signature();
+            self.declare_function(signature);
+        }
+        let (functions, is_open) = (self.functions.clone(), self.rng.one_in(5));
+        for (index, function) in functions.iter().rev().enumerate() {
+            let Ty::Fun(signature) = &function.ty else { unreachable!("it is a function") };
+            let linkage = if is_open && index == 0 { "export " } else { "" };
+            let size = if index < 3 { self.rng.usize(10..50) } else { self.rng.usize(1..8) };
+            self.style = Style::random(&mut self.rng);
+            self.top_level(|writer| {
+                writer.define(&format!("{linkage}fun {function}"), signature, |writer| {
+                    writer.random_body(size)
+                });
+            });
+        }
+        self.top_level(|writer| {
+            writer.body("fun @round()", &[], |writer| {
+                writer.context = Context::default();
+                for function in functions.iter().rev().take(3) {
+                    writer.line("ccall @refuel()");
+                    writer.call_shielded(function, 2);
+                    writer.print();
+                }
+            });
+        });
+    }
+}
