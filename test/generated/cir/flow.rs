@@ -169,17 +169,19 @@ impl Writer {
         self.line(format!("return {results}"));
     }
 
+    pub fn go_on_at_label(&mut self, operation: &str, results: &[Named]) {
+        let label = self.fresh("^k");
+        self.line(format!("{operation} -> {label}"));
+        self.line(format!("cont {label}({}):", declarations(results)));
+    }
+
     /// Returns the results of a `call` or a `resume`, in one of the ways to spell that.
     pub fn in_tail_position(&mut self, operation: &str) {
         let results = self.names(&self.context.results.clone());
         let has_memory = self.context.is_c || !self.context.addresses.is_empty();
         match self.rng.u32(..4) {
             0 | 1 if !has_memory => return self.line(format!("tail_{operation}")),
-            2 => {
-                let label = self.fresh("^k");
-                self.line(format!("{operation} -> {label}"));
-                self.line(format!("cont {label}({}):", declarations(&results)));
-            }
+            2 => self.go_on_at_label(operation, &results),
             _ => self.line(format!("{}{operation}", binding(&results))),
         }
         self.line(format!("return {}", list(&results)));

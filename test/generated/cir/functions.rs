@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use xlower_ir::Type;
 
-use super::types::{I64, Reach, Signature, Ty, reach_of, within_reach};
+use super::types::{Channel, I64, Reach, Signature, Ty, reach_of, within_reach};
 use super::writer::{Context, Named, Origin, Writer, binding, declarations};
 use crate::list;
 use crate::values::Choose;
@@ -75,12 +75,15 @@ impl Writer {
             return shared;
         }
         let results = if self.rng.one_in(3) { self.some_types(2) } else { self.context.results.clone() };
-        let reach = self.rng.pick(&[Reach::Drops, Reach::CapturesMany, Reach::CapturesMany]);
-        Rc::new(Signature {
-            params: self.some_types(3),
-            results,
-            sends: within_reach(&self.context.handled, reach),
-        })
+        Rc::new(Signature { params: self.some_types(3), results, sends: self.some_handled() })
+    }
+
+    /// A nested function without parameters or results. `write` may go on.
+    pub fn procedure(&mut self, sends: Vec<Channel>, write: impl FnOnce(&mut Self)) -> Named {
+        let function =
+            self.declare_nested(Rc::new(Signature { params: Vec::new(), results: Vec::new(), sends }));
+        self.define(&format!("fun {function}"), signature_of(&function), write);
+        function
     }
 
     pub fn define_and_call(&mut self, size: usize) {
@@ -89,7 +92,7 @@ impl Writer {
 
     /// Gives nested functions more free values than are cheap to lift, or than can be lifted.
     pub fn crowd(&mut self, size: usize) {
-        let count = if self.rng.one_in(5) { self.rng.usize(58..72) } else { self.rng.usize(6..14) };
+        let count = if self.rng.one_in(4) { self.rng.usize(62..90) } else { self.rng.usize(6..14) };
         let mut crowd = Vec::new();
         for _ in 0..count {
             let ty = self.scalar_type();
@@ -109,7 +112,8 @@ impl Writer {
         let run: Vec<_> = signatures.into_iter().map(|signature| self.declare_nested(signature)).collect();
         for (index, function) in run.iter().enumerate() {
             self.define(&format!("fun {function}"), signature_of(function), |writer| {
-                crowd.iter().skip(index).step_by(count).for_each(|named| writer.observe(named));
+                let step = if writer.rng.bool() { 1 } else { count };
+                crowd.iter().skip(index).step_by(step).for_each(|named| writer.observe(named));
                 let sibling = writer.rng.pick(&run);
                 if writer.can_call(&sibling) && writer.rng.one_in(3) {
                     writer.call_sometimes(&sibling);
@@ -188,7 +192,7 @@ impl Writer {
         format!("call {promise}{callee}({})", self.operands(&signature.params))
     }
 
-    fn call(&mut self, callee: &Named) {
+    pub fn call(&mut self, callee: &Named) {
         let call = self.call_text(callee);
         self.take_results(&call, &signature_of(callee).results);
     }
@@ -201,14 +205,13 @@ impl Writer {
     /// Goes on after a `call`, a `control` or a `resume`.
     pub fn take_results(&mut self, operation: &str, types: &[Ty]) {
         let results = self.names(types);
-        if self.rng.one_in(6) {
-            let label = self.fresh("^k");
-            self.line(format!("{operation} -> {label}"));
-            self.line(format!("cont {label}({}):", declarations(&results)));
-        } else {
-            self.line(format!("{}{operation}", binding(&results)));
-        }
-        self.leave_mark();
+        self.witness(|writer| {
+            if writer.rng.one_in(6) {
+                writer.go_on_at_label(operation, &results);
+            } else {
+                writer.line(format!("{}{operation}", binding(&results)));
+            }
+        });
         self.observe_new(&results);
     }
 

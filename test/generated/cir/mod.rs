@@ -7,6 +7,7 @@
 mod control;
 mod flow;
 mod functions;
+mod handlers;
 mod module;
 mod operands;
 mod statements;

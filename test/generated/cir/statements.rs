@@ -27,12 +27,13 @@ const SIMPLE: [(Simple, usize); 15] = [
     (Writer::leave_early, 2),
     (Writer::print, 1),
     (Writer::collect, 1),
-    (Writer::risk_trap, 1),
+    (Writer::risk_trap, 4),
 ];
-const COMPOUND: [(Compound, usize); 12] = [
+const COMPOUND: [(Compound, usize); 13] = [
     (Writer::define_and_call, 14),
     (Writer::crowd, 1),
     (Writer::any_prompt, 6),
+    (Writer::generator, 2),
     (Writer::shielded_call, 3),
     (Writer::conditional, 2),
     (Writer::match_any, 1),
@@ -146,7 +147,7 @@ impl Writer {
         if !self.may_trap {
             return;
         }
-        let condition = self.chance(12);
+        let condition = self.chance(20);
         self.only_if(&condition, |writer| {
             writer.print();
             match writer.rng.u32(..8) {

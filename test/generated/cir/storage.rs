@@ -1,6 +1,6 @@
 //! Statements on variables, their addresses, fields, arrays and globals.
 
-use super::types::{I64, Reach, Ty, within_reach};
+use super::types::{I64, Reach, Ty, reach_of, within_reach};
 use super::writer::{Named, Origin, Writer};
 use crate::values::Choose;
 
@@ -24,6 +24,29 @@ impl Writer {
         if variable.ty.as_slot().is_none() && !self.rng.one_in(4) {
             let new = self.replacement(variable.ty.contents().expect("it is a variable"));
             self.line(format!("set {variable}, {new}"));
+        }
+    }
+
+    /// A variable that is out of scope, so that nothing but its maker decides where it may live.
+    pub fn private_variable(&mut self) -> Named {
+        self.declare_variable(&I64);
+        self.scope.pop().expect("it was just declared")
+    }
+
+    pub fn advance(&mut self, variable: &Named) {
+        self.observe(variable);
+        let new = self.draw();
+        self.line(format!("set {variable}, {new}"));
+    }
+
+    /// Now and then keeps a variable across just this call, which shows if it wrongly counts as one-shot.
+    pub fn witness(&mut self, call: impl FnOnce(&mut Self)) {
+        let may_return_twice = reach_of(&self.context.handled) == Reach::CapturesMany;
+        let variable = (may_return_twice && self.rng.bool()).then(|| self.private_variable());
+        call(self);
+        match variable {
+            Some(variable) => self.advance(&variable),
+            None => self.leave_mark(),
         }
     }
 

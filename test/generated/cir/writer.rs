@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::statements::Style;
 use super::types::{Channel, Constructor, I1, Ty};
 use crate::list;
+use crate::values::Choose;
 
 #[derive(Clone)]
 pub struct Named {
@@ -164,9 +165,11 @@ impl Writer {
         self.scope.iter().filter(|named| suits(named)).cloned().collect()
     }
 
+    /// More often a recent one, so that many names have few users.
     pub fn find(&mut self, suits: impl Fn(&Named) -> bool) -> Option<Named> {
         let suitable = self.in_scope(suits);
-        self.rng.choice(suitable)
+        let first = if self.rng.one_in(3) { suitable.len().saturating_sub(2) } else { 0 };
+        self.rng.choice(&suitable[first..]).cloned()
     }
 }
 
