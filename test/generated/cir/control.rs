@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::types::{Channel, Key, Reach, Signature, Ty, within_reach};
-use super::writer::{Context, Named, Writer, binding};
+use super::writer::{Context, Named, Origin, Writer, binding};
 use crate::list;
 use crate::values::Choose;
 
@@ -88,7 +88,8 @@ impl Writer {
         let Some(first) = self.rng.choice(self.channels.clone()) else { return self.define_and_call(size) };
         let mut channels = self.channels.clone();
         channels.retain(|channel| *channel == first || channel.key == first.key && self.rng.one_in(4));
-        if self.rng.one_in(6) {
+        let rarity = if self.context.handled.contains(&first) { 2 } else { 6 };
+        if self.rng.one_in(rarity) {
             let key = Key::Lexical(self.temporary("construct $box(0)"));
             channels.iter_mut().for_each(|channel| channel.key = key.clone());
         }
@@ -97,6 +98,7 @@ impl Writer {
             prompt.unwrap_or_else(|| Prompt { outside: self.some_handled(), ..self.plan_prompt(&channels) });
         let has_slot = channels[0].tag.has_capturing_handlers && self.rng.bool();
         let slot = has_slot.then(|| self.slot_for(&prompt.continuation(&channels[0])));
+        let prompt = Prompt { slot: slot.clone().filter(|_| self.rng.bool()), ..prompt };
         self.prompt_that_sends(&prompt, &channels, size);
         slot.inspect(|slot| self.drain(slot));
     }
@@ -142,9 +144,22 @@ impl Writer {
                     writer.send_on(passing);
                 }
             }
+            if let Some(slot) = prompt.slot.as_ref().filter(|_| prompt.is_multi) {
+                writer.reenter(&channels[0], slot);
+            }
             writer.revisit(outer);
             writer.random_body(size / 3);
         });
+    }
+
+    /// Resumes the continuation that is running, which writes a variable that is dead across the `control`.
+    fn reenter(&mut self, channel: &Channel, slot: &Named) {
+        let variable = self.private_variable();
+        self.send_on(channel);
+        let new = self.draw();
+        self.line(format!("set {variable}, {new}"));
+        self.resume_from_slot(slot);
+        self.observe(&variable);
     }
 
     /// Often from a function with a frame, whose entry in the display the handler must not trust.
@@ -157,7 +172,7 @@ impl Writer {
         self.top_level(|writer| {
             writer.define(&format!("fun {name}"), &signature, |writer| writer.send_nested(channel, depth));
         });
-        self.take_results(&format!("call {name}()"), &[]);
+        self.call(&Named { name, ty: Ty::Fun(Rc::new(signature)), origin: Origin::Computed });
     }
 
     fn send_nested(&mut self, channel: &Channel, depth: usize) {

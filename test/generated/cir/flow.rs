@@ -181,6 +181,9 @@ impl Writer {
         let has_memory = self.context.is_c || !self.context.addresses.is_empty();
         match self.rng.u32(..4) {
             0 | 1 if !has_memory => return self.line(format!("tail_{operation}")),
+            2 if operation.starts_with("call") && self.rng.bool() => {
+                self.line(format!("{}{}", binding(&results), operation.replacen("call", "call no_tail", 1)));
+            }
             2 => self.go_on_at_label(operation, &results),
             _ => self.line(format!("{}{operation}", binding(&results))),
         }

@@ -189,6 +189,9 @@ impl Writer {
         };
         // A blind `control` would break it.
         let promise = if self.may_trap { "" } else { promise };
+        let is_indirect = callee.name.starts_with('@') && self.rng.one_in(3);
+        let callee =
+            if is_indirect { self.temporary(format!("closure {callee}")) } else { callee.name.clone() };
         format!("call {promise}{callee}({})", self.operands(&signature.params))
     }
 

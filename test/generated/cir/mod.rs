@@ -33,7 +33,7 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
     let is_defined = expected.complaint.is_empty() || expected.complaint.contains("trap: ");
     ensure!(
         expected.status.success() || program.may_trap && is_defined,
-        "the interpreter ended with {expected:#?}"
+        "the interpreter ended with {expected:?}"
     );
     expected.check(interpreter(&scratch.write("printed.cir", &printed)?))?;
 
@@ -101,7 +101,7 @@ impl Ending {
     fn check(&self, command: Command) -> Result<()> {
         let shown = format!("{command:?}");
         let actual = Ending::of(command)?;
-        ensure!(actual == *self, "{shown}\nshould give {self:#?}\nbut gave {actual:#?}");
+        ensure!(actual == *self, "{shown}\nshould give {self:?}\nbut gave    {actual:?}");
         Ok(())
     }
 }

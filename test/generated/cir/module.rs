@@ -164,7 +164,7 @@ impl Writer {
         self.top_level(|writer| {
             writer.body("fun @round()", &[], |writer| {
                 writer.context = Context::default();
-                for function in functions.iter().rev().take(3) {
+                for function in functions.iter().rev() {
                     writer.line("ccall @refuel()");
                     writer.call_shielded(function, 2);
                     writer.print();

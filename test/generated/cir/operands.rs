@@ -35,6 +35,7 @@ impl Writer {
             (_, Ty::Scalar(scalar)) if scalar.is_int() && self.rng.one_in(10) => {
                 (self.rng.u64(..) & scalar.mask()).to_string()
             }
+            (_, Ty::Scalar(Type::Ref)) if self.rng.one_in(3) => self.operand(&BOX),
             (Some(named), _) if !self.rng.one_in(6) => named.name,
             _ => self.make(ty),
         }
@@ -42,6 +43,7 @@ impl Writer {
 
     pub fn make(&mut self, ty: &Ty) -> String {
         let operation = match ty {
+            Ty::Scalar(Type::Ref) if self.rng.bool() => format!("select ref 1, {}, null", self.operand(&BOX)),
             Ty::Scalar(scalar) => self.make_scalar(*scalar),
             Ty::Data(index) => {
                 // Only the first constructor is sure not to need another of its type.
@@ -88,6 +90,10 @@ impl Writer {
     /// A function or a continuation shows only when it is called.
     pub fn observe(&mut self, value: &Named) {
         match &value.ty {
+            Ty::Scalar(Type::Ref) if self.rng.one_in(4) => {
+                let tag = self.temporary(format!("tag_of {value}"));
+                self.line(format!("call @observe.i32({tag})"));
+            }
             Ty::Scalar(ty) => self.line(format!("call @observe.{ty}({value})")),
             Ty::Data(index) => self.line(format!("call @observe.data{index}({value})")),
             Ty::Array(element) => {

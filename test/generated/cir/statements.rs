@@ -12,7 +12,7 @@ type Simple = fn(&mut Writer);
 type Compound = fn(&mut Writer, usize);
 
 /// Each with its usual weight.
-const SIMPLE: [(Simple, usize); 15] = [
+const SIMPLE: [(Simple, usize); 16] = [
     (Writer::compute, 3),
     (Writer::observe_any, 4),
     (Writer::new_variable, 5),
@@ -20,6 +20,7 @@ const SIMPLE: [(Simple, usize); 15] = [
     (Writer::use_field, 2),
     (Writer::use_array, 2),
     (Writer::use_address, 4),
+    (Writer::pass_as_ref, 2),
     (Writer::publish, 2),
     (Writer::call_any, 8),
     (Writer::send, 8),
@@ -40,7 +41,7 @@ const COMPOUND: [(Compound, usize); 13] = [
     (Writer::switch, 1),
     (Writer::join, 1),
     (Writer::repeat, 2),
-    (Writer::with_address, 2),
+    (Writer::with_address, 4),
     (Writer::through_c, 1),
     (Writer::use_global, 1),
 ];

@@ -127,6 +127,30 @@ impl Writer {
         self.observe(&array);
     }
 
+    /// Keeps a heap value in a variable of type `ref`, as polymorphic code does, and casts it back.
+    pub fn pass_as_ref(&mut self) {
+        let may_escape = self.style.lets_names_escape;
+        let Some(value) = self.find(|named| {
+            !matches!(named.ty, Ty::Scalar(_) | Ty::Cont { .. })
+                && (may_escape || named.origin == Origin::Computed)
+        }) else {
+            return;
+        };
+        let variable = self.fresh("%x");
+        self.line(format!("var {variable}: ref = {value}"));
+        let take_back = |writer: &mut Self| {
+            let erased = writer.temporary(format!("get {variable}"));
+            let typed = writer.value(&value.ty, format!("cast {} {erased}", value.ty));
+            writer.exercise(&typed);
+        };
+        if self.rng.bool() {
+            return take_back(self);
+        }
+        let user = self.procedure(self.context.handled.clone(), take_back);
+        self.call(&user);
+        self.call(&user);
+    }
+
     pub fn publish(&mut self) {
         let global = self.rng.pick(&self.globals);
         let value = self.operand(&global.ty);
