@@ -37,7 +37,7 @@ fn main() -> Result<ExitCode> {
     for seed in seeds(0..24)? {
         trials.push(trial(format!("machine/{seed}"), move |at| machine::test(seed, at)));
     }
-    for seed in seeds(0..20)? {
+    for seed in seeds(0..16)? {
         trials.push(trial(format!("cir/{seed}"), move |at| cir::test(seed, at)));
     }
     let forbids_skipping = std::env::var("CI").is_ok_and(|value| value == "true");

@@ -13,7 +13,7 @@ pub struct Prompt {
     /// What they may send past it.
     pub outside: Vec<Channel>,
     pub is_multi: bool,
-    /// Where every capturing handler leaves its continuation.
+    /// Where capturing handlers leave the continuations that fit it.
     pub slot: Option<Named>,
 }
 
@@ -90,7 +90,7 @@ impl Writer {
         channels.retain(|channel| *channel == first || channel.key == first.key && self.rng.one_in(4));
         let rarity = if self.context.handled.contains(&first) { 2 } else { 6 };
         if self.rng.one_in(rarity) {
-            let key = Key::Lexical(self.temporary("construct $box(0)"));
+            let key = self.new_key();
             channels.iter_mut().for_each(|channel| channel.key = key.clone());
         }
         let prompt = self.plan_to_fill_slot(&channels);
@@ -135,7 +135,11 @@ impl Writer {
             writer.statements(size / 3);
             for _ in 0..writer.rng.usize(1..3) {
                 let channel = writer.rng.pick(channels);
-                writer.send_from_below(&channel);
+                match writer.rng.u32(..4) {
+                    0 if writer.channels.contains(&channel) => writer.send_from_below(&channel),
+                    1 => writer.send_past_prompt(&channel),
+                    _ => writer.send_on(&channel),
+                }
                 // This one passes the prompt, perhaps only because of its key.
                 let namesake = prompt.outside.iter().find(|other| other.tag == channel.tag);
                 if let Some(passing) =
@@ -152,6 +156,28 @@ impl Writer {
         });
     }
 
+    /// Sends from the body or a handler of a small prompt, which lets nothing else pass.
+    fn send_past_prompt(&mut self, passing: &Channel) {
+        let mut own = self.rng.pick(&self.channels);
+        if own == *passing {
+            own.key = self.new_key();
+        }
+        let channels = [own];
+        let prompt = Prompt { outside: vec![passing.clone()], ..self.plan_prompt(&channels) };
+        self.prompt(&prompt, &channels, 0, &mut |writer| {
+            // What is sent with a key counts as passing every prompt, and would hide the other.
+            if channels[0].key == Key::Null || writer.rng.one_in(4) {
+                writer.send_on(&channels[0]);
+            }
+            writer.send_on(passing);
+            writer.finish_at_once();
+        });
+    }
+
+    fn new_key(&mut self) -> Key {
+        Key::Lexical(self.temporary("construct $box(0)"))
+    }
+
     /// Resumes the continuation that is running, which writes a variable that is dead across the `control`.
     fn reenter(&mut self, channel: &Channel, slot: &Named) {
         let variable = self.private_variable();
@@ -162,11 +188,8 @@ impl Writer {
         self.observe(&variable);
     }
 
-    /// Often from a function with a frame, whose entry in the display the handler must not trust.
+    /// Sends from a function with a frame, whose entry in the display the handler must not trust.
     fn send_from_below(&mut self, channel: &Channel) {
-        if !self.channels.contains(channel) || !self.rng.one_in(3) {
-            return self.send_on(channel);
-        }
         let signature = Signature { params: Vec::new(), results: Vec::new(), sends: vec![channel.clone()] };
         let (name, depth) = (self.fresh("@sender"), self.rng.usize(1..4));
         self.top_level(|writer| {

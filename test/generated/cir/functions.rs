@@ -92,7 +92,7 @@ impl Writer {
 
     /// Gives nested functions more free values than are cheap to lift, or than can be lifted.
     pub fn crowd(&mut self, size: usize) {
-        let count = if self.rng.one_in(4) { self.rng.usize(62..90) } else { self.rng.usize(6..14) };
+        let count = if self.rng.one_in(3) { self.rng.usize(62..90) } else { self.rng.usize(6..14) };
         let mut crowd = Vec::new();
         for _ in 0..count {
             let ty = self.scalar_type();

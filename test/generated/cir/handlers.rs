@@ -66,9 +66,10 @@ impl Writer {
         // If the handler itself may run twice, only a variable can tell whether a one-shot is still unused.
         let may_resume_twice = !prompt.is_multi && reach_of(&prompt.outside) == Reach::CapturesMany;
         let is_in_scope = self.find(|named| named.ty.contents() == Some(&continuation.ty)).is_some();
-        let needs_slot = prompt.slot.is_some() || may_resume_twice && !self.may_trap;
+        let planned = prompt.slot.clone().filter(|slot| slot.ty.contents() == Some(&continuation.ty));
+        let needs_slot = planned.is_some() || may_resume_twice && !self.may_trap;
         if needs_slot || self.rng.one_in(if is_in_scope { 2 } else { 6 }) {
-            let slot = prompt.slot.clone().unwrap_or_else(|| self.slot_for(&continuation.ty));
+            let slot = planned.unwrap_or_else(|| self.slot_for(&continuation.ty));
             self.line(format!("set {slot}, {continuation}"));
             self.start(sent);
             if let Some(global) = self.globals.iter().find(|global| global.ty == slot.ty) {

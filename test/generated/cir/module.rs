@@ -20,7 +20,7 @@ pub fn generate(seed: u64) -> Program {
     let mut writer = Writer::new(seed);
     writer.module += include_str!("../Inputs/prelude.cir");
     writer.may_trap = writer.rng.one_in(6);
-    if writer.rng.one_in(8) {
+    if writer.rng.one_in(6) {
         writer.use_up_tag_bits();
     }
     writer.declare_types_and_tags();
@@ -35,7 +35,7 @@ pub fn generate(seed: u64) -> Program {
 impl Writer {
     fn use_up_tag_bits(&mut self) {
         let tags: Vec<_> =
-            (0..self.rng.usize(MANY_TAGS - 8..MANY_TAGS)).map(|_| self.fresh("!spare")).collect();
+            (0..self.rng.usize(MANY_TAGS - 6..MANY_TAGS)).map(|_| self.fresh("!spare")).collect();
         self.top_level(|writer| {
             tags.iter().for_each(|tag| writer.line(format!("tag {tag}() -> ()")));
             writer.body("fun @never_called()", &[], |writer| {

@@ -34,7 +34,7 @@ const COMPOUND: [(Compound, usize); 13] = [
     (Writer::define_and_call, 14),
     (Writer::crowd, 1),
     (Writer::any_prompt, 6),
-    (Writer::generator, 2),
+    (Writer::generator, 4),
     (Writer::shielded_call, 3),
     (Writer::conditional, 2),
     (Writer::match_any, 1),
