@@ -120,10 +120,7 @@ fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Mo
     let mut module = times.measure("read", || xlower::read(source))?;
     let mut pipeline = Pipeline::new(options.cir.nested).then(options.passes.iter().copied());
     let level = options.to.unwrap_or(Level::Cir);
-    pipeline = pipeline
-        .lower_to(level.min(Level::Bir))
-        .optimize(options.opt_level.unwrap_or(OptLevel::O0))
-        .lower_to(level);
+    pipeline = pipeline.optimize_to(level, options.opt_level.unwrap_or(OptLevel::O0));
     pipeline.verify_each = options.verify_each;
     let remarks = pipeline.run(&mut module, |run| {
         times.0.push((run.pass.name, run.elapsed));

@@ -63,10 +63,14 @@ fn run(options: Options) -> Outcome {
     let mut module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
     let cir =
         common::CirOptions { nested: options.nested.unwrap_or(Nesting::Auto), remarks: options.remarks };
-    let level = if options.nested.is_some() || options.remarks { Level::Bir } else { Level::Cir };
+    let level = if options.nested.is_some() || options.remarks || options.opt_level == OptLevel::O2 {
+        Level::Bir
+    } else {
+        Level::Cir
+    };
     // Assembly has no other meaning here than that of the operations it translates to.
     let pipeline =
-        Pipeline::new(cir.nested).lower_to(level).optimize(options.opt_level).then(Pass::named("lower-asm"));
+        Pipeline::new(cir.nested).optimize_to(level, options.opt_level).then(Pass::named("lower-asm"));
     cir.show_remarks(&source, &pipeline.run(&mut module, |_| {}));
     let module: &Module = Box::leak(Box::new(module));
     let mebibytes = std::env::var("XLOWER_HEAP_LIMIT").ok().and_then(|text| text.parse::<NonZeroU32>().ok());

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::command::{command, run};
 
-pub const LEVELS: [&str; 2] = ["-O0", "-O1"];
+pub const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 
 pub struct Scratch(PathBuf);
 

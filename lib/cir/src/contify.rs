@@ -17,9 +17,7 @@ use crate::nest::Code;
 use crate::tidy::tidy_function;
 use rustc_hash::FxHashMap;
 use xlower_ir::limits::MAX_NESTING;
-use xlower_ir::{
-    Block, Cfg, Dominators, Function, HandlerKind, Inst, InstData, Likelihood, Module, Opcode, Role, Value,
-};
+use xlower_ir::{Block, Cfg, Dominators, Function, HandlerKind, Inst, Module, Opcode, Role, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Returns {
@@ -159,6 +157,7 @@ fn continuation(function: &Function, dominators: &Dominators, block: Block) -> R
 /// Returns whether any child has gone.
 fn absorb(module: &mut Module, parent: &mut Function, children: &Children) -> bool {
     let mut bodies: Vec<(Vec<Block>, Returns)> = vec![(parent.blocks().collect(), Returns::ForParent)];
+    let mut last = parent.blocks().last().expect("a function has a block");
     let (mut entries, mut has_changed) = (FxHashMap::default(), false);
     for (definition, id) in parent.definitions().collect::<Vec<_>>() {
         let closure = parent.result(definition);
@@ -169,7 +168,8 @@ fn absorb(module: &mut Module, parent: &mut Function, children: &Children) -> bo
         let function = module.nested[id].function.take();
         if returns != Returns::Never {
             let operands = typed_operands(module, parent, definition, &function);
-            let blocks = parent.absorb(&function, &operands);
+            let blocks = parent.absorb(&function, &operands, last);
+            last = blocks[blocks.len() - 1];
             let name = parent.name_of(closure);
             parent.set_block_name(blocks[0], name);
             entries.insert(closure, blocks[0]);
@@ -214,19 +214,9 @@ fn redirect(
         }
         (Opcode::Return, Returns::To(target)) => (target, &args[..]),
         (opcode, Returns::To(target)) if opcode.is_exit() => {
-            return call_then(module, function, block, target);
+            return function.call_then(terminator, target, module);
         }
         _ => return,
     };
-    function.rewrite_inst(terminator, InstData::untyped(Opcode::Jump), &[]);
-    function.set_results(terminator, [xlower_ir::Type::Ref; 0]);
-    function.clear_edges(block);
-    function.append_edge(block, target, args, Likelihood::Unknown);
-}
-
-/// Turns the tail call that ends `block` into one that goes on at `target`.
-fn call_then(module: &Module, function: &mut Function, block: Block, target: Block) {
-    let call = function.terminator(block);
-    function.make_ordinary(call, module);
-    function.append_edge(block, target, &function.results(call).collect::<Vec<_>>(), Likelihood::Unknown);
+    function.redirect_block(block, target, args);
 }

@@ -41,8 +41,12 @@ const INTERRUPTS: Sends = 1;
 /// Whatever another module may send, and the same under a promise of `oneshot`.
 const FOREIGN: Sends = 2;
 const FOREIGN_ONESHOT: Sends = 4;
+/// Not a tag: C runs, and may call back. No continuation is captured across that.
+const CALLS_C: Sends = 8;
+/// Whatever is sent under a promise of `nocontrol`.
+const UNTOLD: Sends = 16;
 /// Every tag for which there is no bit left.
-const OTHERS: Sends = 8;
+const OTHERS: Sends = 32;
 
 xlower_ir::id_types! {
     NodeId "node";
@@ -53,6 +57,8 @@ enum Key {
     Function(Code),
     Closures(Signature),
     Continuations(Signature),
+    /// The C functions of this module.
+    Callbacks,
     Just(Sends),
 }
 
@@ -67,6 +73,7 @@ struct Node {
 enum Filter {
     Only(Sends),
     Oneshot,
+    NoControl,
 }
 
 const EVERYTHING: Filter = Filter::Only(Sends::MAX);
@@ -107,6 +114,18 @@ impl Effects {
         self.sent_by(code) & INTERRUPTS != 0
     }
 
+    /// Whether a `control` of the tag may get out of the function, with or without a key.
+    pub fn may_send(&self, code: Code, tag: Symbol) -> bool {
+        let own = [false, true].into_iter().filter_map(|is_keyed| self.bits.get(&(tag, is_keyed)));
+        let called_back = self.by_key.get(&Key::Callbacks).map_or(0, |&node| self.nodes[node].sends);
+        let mut sent = self.sent_by(code);
+        if sent & CALLS_C != 0 {
+            // In an open module, C may call another's C function, which may call anything.
+            sent |= if self.is_open { FOREIGN } else { called_back };
+        }
+        sent & own.fold(FOREIGN | FOREIGN_ONESHOT | UNTOLD, |all, bit| all | bit) != 0
+    }
+
     fn sent_by(&self, code: Code) -> Sends {
         self.by_key.get(&Key::Function(code)).map_or(0, |&node| self.nodes[node].sends)
     }
@@ -138,6 +157,10 @@ impl Effects {
     fn add_nest(&mut self, module: &Module, nest: &Nest, callbacks_interrupt: bool) {
         for (fun, node) in &nest.funs {
             let (function, own) = (node.code.get(module), self.node(Key::Function(node.code)));
+            if module.signature(function.signature()).convention == Convention::C {
+                let callbacks = self.node(Key::Callbacks);
+                self.nodes[own].dependents.push((callbacks, EVERYTHING));
+            }
             if node.used_as_value.is_some() {
                 let closures = self.node(Key::Closures(module.signature(function.signature()).erased()));
                 self.nodes[own].dependents.push((closures, EVERYTHING));
@@ -148,7 +171,7 @@ impl Effects {
                 let erased = || signature().expect("it is verified").erased();
                 let source = match (data.opcode, data.attr) {
                     (Opcode::CCall | Opcode::Asm | Opcode::Halt, _) if callbacks_interrupt => {
-                        self.nodes[own].sends |= INTERRUPTS;
+                        self.nodes[own].sends |= INTERRUPTS | CALLS_C;
                         continue;
                     }
                     (Opcode::Closure, Attr::Symbol(symbol)) => {
@@ -178,7 +201,7 @@ impl Effects {
                 let promised =
                     data.promises | signature().map_or(Promises::empty(), |signature| signature.promises);
                 let filter = match promised {
-                    _ if promised.contains(Promises::NOCONTROL) => Filter::Only(INTERRUPTS),
+                    _ if promised.contains(Promises::NOCONTROL) => Filter::NoControl,
                     _ if promised.contains(Promises::ONESHOT) => Filter::Oneshot,
                     _ => EVERYTHING,
                 };
@@ -219,6 +242,10 @@ impl Effects {
                     Filter::Only(allowed) => sends & allowed,
                     Filter::Oneshot if sends & FOREIGN != 0 => sends & !FOREIGN | FOREIGN_ONESHOT,
                     Filter::Oneshot => sends,
+                    Filter::NoControl if sends & !(INTERRUPTS | CALLS_C) != 0 => {
+                        sends & (INTERRUPTS | CALLS_C) | UNTOLD
+                    }
+                    Filter::NoControl => sends,
                 };
                 if passed & !self.nodes[dependent].sends != 0 {
                     self.nodes[dependent].sends |= passed;
@@ -280,7 +307,7 @@ fn bits_of(sends: Sends) -> impl Iterator<Item = usize> {
         .map(|rest| rest.trailing_zeros() as usize)
 }
 
-fn has_key(function: &Function, inst: Inst) -> bool {
+pub fn has_key(function: &Function, inst: Inst) -> bool {
     function.bits(function.args(inst)[0]) != Some(0)
 }
 
@@ -292,8 +319,7 @@ pub fn resumes_in_place(role: Role, function: &Function, inst: Inst) -> bool {
 
 /// The function that a symbol names, unless the linker may give it another.
 pub fn defined_here(module: &Module, symbol: Symbol) -> Option<Code> {
-    let data = module.symbol(symbol);
-    (data.function().is_some() && data.linkage != Linkage::Weak).then_some(Code::Top(symbol))
+    module.definition(symbol).map(|_| Code::Top(symbol))
 }
 
 fn callee_key(module: &Module, symbol: Symbol) -> Key {

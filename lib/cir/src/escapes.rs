@@ -9,7 +9,6 @@
 //! same goes for a prompt in tail position, whose handlers run in its function's stead.
 
 use crate::control::{defined_here, resumes_in_place};
-use crate::graph::components;
 use crate::nest::{Code, Fun, Nest, Origin, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::LazyCell;
@@ -18,6 +17,7 @@ use xlower_ir::limits::FRAME_REFERENCES;
 use xlower_ir::{
     Attr, Diagnostic, Function, HandlerKind, Inst, Loc, Module, Opcode, Promises, Role, Type, object,
 };
+use xlower_opt::graph::components;
 
 /// Why something needs the heap: what is true of `subject`, as `loc` shows.
 #[derive(Clone, Copy)]

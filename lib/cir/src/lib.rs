@@ -8,7 +8,6 @@ mod contify;
 mod control;
 mod escapes;
 mod frames;
-mod graph;
 mod kinds;
 mod lift;
 mod lower;
@@ -17,6 +16,7 @@ mod pin;
 mod promote;
 mod rebuild;
 mod report;
+mod specialize;
 mod tidy;
 mod verify;
 
@@ -29,6 +29,7 @@ pub use lift::lambda_lift;
 pub use lower::lower_cir;
 pub use promote::promote_variables;
 pub use report::print_escapes;
+pub use specialize::specialize_handlers;
 pub use verify::verify;
 
 /// Why something could not be done the cheaper way.

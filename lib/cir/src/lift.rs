@@ -6,12 +6,12 @@
 use crate::Remarks;
 use crate::escapes::Obstacle;
 use crate::frames::{Linking, place_in_frames};
-use crate::graph::components;
 use crate::nest::{Fun, Nest, Origin};
 use crate::rebuild::{Plan, Strategy, rebuild};
 use std::collections::VecDeque;
 use xlower_ir::entity::{EntityRef, SecondaryMap};
 use xlower_ir::{Diagnostic, Module, Symbol};
+use xlower_opt::graph::components;
 
 const MOST_EXTRA_PARAMS: usize = 64;
 
@@ -41,9 +41,9 @@ pub fn lambda_lift(module: &mut Module, remarks: &mut Remarks) {
 pub fn hoist_closed(module: &mut Module, roots: Vec<Symbol>) -> Vec<Nest> {
     let (mut pending, mut nests) = (VecDeque::from(roots), Vec::new());
     while let Some(root) = pending.pop_front() {
-        let (nest, first_new) = (Nest::new(module, root), module.symbols().len());
+        let (nest, first_new) = (Nest::new(module, root), module.symbol_limit());
         if hoist(module, &nest, closed(&nest)) {
-            pending.extend([root].into_iter().chain((first_new..module.symbols().len()).map(Symbol::new)));
+            pending.extend([root].into_iter().chain((first_new..module.symbol_limit()).map(Symbol::new)));
         } else {
             nests.push(nest);
         }

@@ -7,12 +7,9 @@
 use crate::Remarks;
 use crate::nest::{self, Fun, Nest, Variable};
 use rustc_hash::FxHashMap;
-use std::collections::BinaryHeap;
 use xlower_ir::entity::{PrimaryMap, SecondaryMap};
-use xlower_ir::{
-    Block, Builder, Cfg, Diagnostic, Dominators, Function, Inst, Module, Opcode, Promises, Replacements,
-    Value,
-};
+use xlower_ir::{Block, Builder, Diagnostic, Function, Inst, Module, Opcode, Replacements, Value};
+use xlower_opt::resumptions::Resumptions;
 use xlower_opt::ssa;
 
 pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
@@ -107,44 +104,13 @@ fn access(function: &Function, inst: Inst) -> Option<(Value, Option<Value>)> {
 }
 
 /// Those of the variables that a call which may return twice can separate from an access, each with such a call.
-///
-/// A path from the call must not pass the declaration again, which makes a new variable. So it must stay
-/// deeper than that in the dominator tree. One search finds how deep a path to each block can stay.
 fn shared_by_resumptions(function: &Function, declarations: &[Inst]) -> FxHashMap<Value, Inst> {
-    let returns_twice = |&block: &Block| {
-        let data = function.data(function.terminator(block));
-        data.opcode.is_call() && !data.opcode.is_exit() && !data.promises.intersects(Promises::CONTROL)
-    };
-    let callers: Vec<Block> = function.blocks().filter(returns_twice).collect();
-    if callers.is_empty() {
-        return FxHashMap::default();
-    }
-    let cfg = Cfg::new(function);
-    let (dominators, mut depths) = (Dominators::new(function, &cfg), SecondaryMap::<Block, u32>::new());
-    for &block in cfg.postorder().iter().rev().skip(1) {
-        depths[block] = depths[dominators.immediate_dominator(block)] + 1;
-    }
-
-    let onward = |block: Block, depth: u32, call: Inst| {
-        let depths = &depths;
-        function.edges(block).iter().map(move |edge| (depth.min(depths[edge.target]), edge.target, call))
-    };
-    let mut paths: BinaryHeap<_> =
-        callers.into_iter().flat_map(|block| onward(block, u32::MAX, function.terminator(block))).collect();
-    let mut deepest = SecondaryMap::<Block, Option<(u32, Inst)>>::new();
-    while let Some((depth, block, call)) = paths.pop() {
-        if deepest[block].is_none() {
-            deepest[block] = Some((depth, call));
-            paths.extend(onward(block, depth, call));
-        }
-    }
-
-    let home =
-        |&declaration: &Inst| Some((function.result(declaration), depths[function.block_of(declaration)?]));
-    let homes: FxHashMap<Value, u32> = declarations.iter().filter_map(home).collect();
+    let Some(resumptions) = Resumptions::new(function) else { return FxHashMap::default() };
+    let home = |&declaration: &Inst| Some((function.result(declaration), function.block_of(declaration)?));
+    let homes: FxHashMap<Value, Block> = declarations.iter().filter_map(home).collect();
     let shared = |inst: Inst| {
-        let ((variable, _), (depth, call)) = (access(function, inst)?, deepest[function.block_of(inst)?]?);
-        (depth > *homes.get(&variable)?).then_some((variable, call))
+        let (variable, _) = access(function, inst)?;
+        Some((variable, resumptions.between(*homes.get(&variable)?, function.block_of(inst)?)?))
     };
     function.all_insts().filter_map(shared).collect()
 }

@@ -63,8 +63,7 @@ pub struct Compiled {
 
 /// Lowers and compiles a verified module of any level.
 pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
-    let pipeline =
-        Pipeline::new(options.nesting).lower_to(Level::Bir).optimize(options.opt_level).lower_to(Level::Lir);
+    let pipeline = Pipeline::new(options.nesting).optimize_to(Level::Lir, options.opt_level);
     let remarks = pipeline.run(&mut module, |_| {});
     let codegen = xlower_codegen::Options {
         target: options.target.tables().0,

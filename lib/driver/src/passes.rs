@@ -17,7 +17,7 @@ pub struct Pass {
 
 #[derive(Debug)]
 pub(crate) enum Body {
-    EachFunction(fn(&mut Function)),
+    EachFunction(fn(&mut Function, &Module)),
     Module(fn(&mut Module)),
     Remarking(fn(&mut Module, &mut Remarks)),
     /// Changes nothing, and gives text for the user.
@@ -42,6 +42,13 @@ pub static PASSES: &[Pass] = &[
         levels: CIR,
         needs: &[],
         body: Body::Module(xlower_cir::contify),
+    },
+    Pass {
+        name: "specialize-handlers",
+        summary: "Copy functions into the prompts that surround them, to call handlers directly, and remove idle prompts",
+        levels: CIR,
+        needs: &[],
+        body: Body::Module(xlower_cir::specialize_handlers),
     },
     Pass {
         name: "infer-control",
@@ -111,14 +118,77 @@ pub static PASSES: &[Pass] = &[
         summary: "Remove instructions and block parameters that nothing observable needs",
         levels: ANY,
         needs: &[],
-        body: Body::EachFunction(xlower_opt::dce::run),
+        body: Body::EachFunction(|function, _| xlower_opt::dce::run(function)),
     },
     Pass {
         name: "remove-unreachable",
         summary: "Remove blocks that no path from the entry reaches",
         levels: ANY,
         needs: &[],
-        body: Body::EachFunction(xlower_opt::remove_unreachable::run),
+        body: Body::EachFunction(|function, _| xlower_opt::remove_unreachable::run(function)),
+    },
+    Pass {
+        name: "replace-aggregates",
+        summary: "Turn stack slots, and heap objects that do not escape, into SSA values",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::aggregates::run),
+    },
+    Pass {
+        name: "simplify",
+        summary: "Fold, apply algebraic rules, share equal values, forward loads and drop needless stores",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::simplify::run),
+    },
+    Pass {
+        name: "propagate-constants",
+        summary: "Find the values that are constant on every path that can be taken",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::constants::run),
+    },
+    Pass {
+        name: "simplify-cfg",
+        summary: "Decide known branches, thread jumps, and drop needless blocks and parameters",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::cfg::simplify),
+    },
+    Pass {
+        name: "convert-branches",
+        summary: "Turn small branches that only choose values into `select`",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::cfg::convert_branches),
+    },
+    Pass {
+        name: "tail-loops",
+        summary: "Turn a function's tail calls of itself into a loop",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::tail_loops::run),
+    },
+    Pass {
+        name: "hoist",
+        summary: "Move what is the same on every round of a loop to before it",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::hoist::run),
+    },
+    Pass {
+        name: "inline",
+        summary: "Inline small functions and those called once, from the leaves up, and clean up each caller",
+        levels: BIR,
+        needs: &[],
+        body: Body::Module(inline),
+    },
+    Pass {
+        name: "remove-dead-symbols",
+        summary: "Remove local functions and data that nothing leads to",
+        levels: BIR,
+        needs: &[],
+        body: Body::Module(xlower_opt::dead_symbols::run),
     },
     Pass {
         name: "lower-asm",
@@ -164,8 +234,38 @@ pub static PASSES: &[Pass] = &[
     },
 ];
 
-/// What `-O2` runs. Uses in unreachable blocks would keep values alive, so those go first.
-pub(crate) const OPTIMIZER: &[&str] = &["remove-unreachable", "dce"];
+/// What makes a front end's output, or a function that has had calls inlined, show its real size.
+const CLEAN_UP: &[&str] = &[
+    "simplify-cfg",
+    "replace-aggregates",
+    "simplify",
+    "dce",
+    "simplify-cfg",
+    "simplify",
+    "dce",
+    "tail-loops",
+];
+
+/// What `-O2` runs on CIR. A `control` in a function that becomes a continuation is then its prompt's own.
+pub(crate) const CIR_OPTIMIZER: &[&str] = &["contify", "specialize-handlers"];
+
+/// What `-O2` runs on blocks. Jumps are threaded before branches turn into `select`, which would hide them.
+pub(crate) const OPTIMIZER: &[&[&str]] = &[
+    &["remove-dead-symbols"],
+    CLEAN_UP,
+    &["inline", "remove-dead-symbols", "replace-aggregates", "propagate-constants", "simplify-cfg"],
+    &["convert-branches", "hoist", "simplify", "dce", "simplify-cfg"],
+];
+
+fn inline(module: &mut Module) {
+    let passes: Vec<&Pass> = CLEAN_UP.iter().filter_map(|name| Pass::named(name)).collect();
+    xlower_opt::inline::run(module, |function, module| {
+        for pass in &passes {
+            let Body::EachFunction(run) = pass.body else { unreachable!("cleaning up is by function") };
+            run(function, module);
+        }
+    });
+}
 
 /// Any change to CIR could alter what its text says of a handler's kind, so this comes before all else.
 pub(crate) const FIRST_ON_CIR: &str = "handler-kinds";

@@ -1,6 +1,6 @@
 //! The one loop that runs passes.
 
-use crate::passes::{Body, FIRST_ON_CIR, OPTIMIZER};
+use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, OPTIMIZER};
 use crate::{Nesting, Pass, verify};
 use std::time::{Duration, Instant};
 use xlower_ir::{Diagnostic, Level, Module};
@@ -27,6 +27,7 @@ pub struct Pipeline {
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Run(&'static Pass),
+    RunBelowCir(&'static Pass),
     Lower(Level),
 }
 
@@ -55,8 +56,14 @@ impl Pipeline {
         self
     }
 
-    pub fn optimize(self, opt_level: OptLevel) -> Pipeline {
-        self.then(OPTIMIZER.iter().filter(|_| opt_level == OptLevel::O2).map(|name| standard(name)))
+    /// Lowers the module to `level`, if it is above that. At `-O2` it is optimized at each level on the way.
+    pub fn optimize_to(mut self, level: Level, opt_level: OptLevel) -> Pipeline {
+        if opt_level == OptLevel::O2 {
+            self = self.then(CIR_OPTIMIZER.iter().map(|name| standard(name))).lower_to(level.min(Level::Bir));
+            self.steps
+                .extend(OPTIMIZER.iter().copied().flatten().map(|name| Step::RunBelowCir(standard(name))));
+        }
+        self.lower_to(level)
     }
 
     /// A module that is at this level already, or below it, stays as it is.
@@ -99,6 +106,8 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
                     passes.into_iter().for_each(|name| self.step(Step::Run(standard(name))));
                 }
             }
+            Step::RunBelowCir(_) if self.module.level == Level::Cir => {}
+            Step::RunBelowCir(pass) => self.pass(pass),
             Step::Run(pass) if self.module.level > *pass.levels.end() => {}
             Step::Run(pass) => {
                 self.step(Step::Lower(*pass.levels.start()));
@@ -117,7 +126,7 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
     fn pass(&mut self, pass: &'static Pass) {
         let (module, start, mut report) = (&mut *self.module, Instant::now(), String::new());
         match pass.body {
-            Body::EachFunction(run) => module.edit_functions(|function, _| run(function)),
+            Body::EachFunction(run) => module.edit_functions(|function, module| run(function, module)),
             Body::Module(run) => run(module),
             Body::Remarking(run) => run(module, &mut self.remarks),
             Body::Report(run) => report = run(module),
@@ -146,7 +155,9 @@ mod tests {
             summary: "",
             levels: Level::Bir..=Level::Lir,
             needs: &[],
-            body: Body::EachFunction(|function| function.erase_inst(function.terminator(function.entry()))),
+            body: Body::EachFunction(|function, _| {
+                function.erase_inst(function.terminator(function.entry()))
+            }),
         };
         let mut module = read(&Source::new("in.bir", "fun @f() {\n^entry:\n  return\n}")).unwrap();
         Pipeline { verify_each: true, ..Pipeline::default().then([&BROKEN]) }.run(&mut module, |_| {});

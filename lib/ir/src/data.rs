@@ -51,15 +51,21 @@ impl Literal {
         }
     }
 
+    pub fn visit(&self, visit: &mut impl FnMut(&Literal)) {
+        visit(self);
+        match self {
+            Literal::Array(elements) => elements.iter().for_each(|element| element.visit(visit)),
+            Literal::Struct(fields) => fields.iter().for_each(|(_, field)| field.visit(visit)),
+            Literal::Pointer(data) => data.init.visit(visit),
+            _ => {}
+        }
+    }
+
     /// Whether this literal, or any within it, passes the test.
     pub fn any(&self, test: &impl Fn(&Literal) -> bool) -> bool {
-        test(self)
-            || match self {
-                Literal::Array(elements) => elements.iter().any(|element| element.any(test)),
-                Literal::Struct(fields) => fields.iter().any(|(_, field)| field.any(test)),
-                Literal::Pointer(data) => data.init.any(test),
-                _ => false,
-            }
+        let mut passes = false;
+        self.visit(&mut |literal| passes |= test(literal));
+        passes
     }
 
     /// Whether every byte is zero, however that is written.

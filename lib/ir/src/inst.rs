@@ -271,6 +271,23 @@ impl IntCond {
         }
     }
 
+    /// The condition that holds when this one does not.
+    pub fn negated(self) -> IntCond {
+        use IntCond::*;
+        match self {
+            Eq => Ne,
+            Ne => Eq,
+            Slt => Sge,
+            Sle => Sgt,
+            Sgt => Sle,
+            Sge => Slt,
+            Ult => Uge,
+            Ule => Ugt,
+            Ugt => Ule,
+            Uge => Ult,
+        }
+    }
+
     pub fn is_signed(self) -> bool {
         matches!(self, IntCond::Slt | IntCond::Sle | IntCond::Sgt | IntCond::Sge)
     }

@@ -15,6 +15,7 @@ mod heap_types;
 mod inst;
 mod layout;
 pub mod limits;
+mod loops;
 mod module;
 mod names;
 mod nested;
@@ -41,6 +42,7 @@ pub use heap_types::{
 };
 pub use inst::{Address, Attr, FloatCond, InstData, IntCond, Order, Promises, TrapCause};
 pub use layout::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Struct, StructKind};
+pub use loops::Loops;
 pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind};
 pub use names::{Name, Spelling};
 pub use nested::{Nested, NestedId, Role};

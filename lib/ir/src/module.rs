@@ -91,6 +91,7 @@ pub struct SymbolData {
     /// Makes the datum a static object, with this tag. Not in LIR.
     pub object_tag: Option<u16>,
     pub body: Body,
+    is_removed: bool,
 }
 
 impl SymbolData {
@@ -179,6 +180,7 @@ impl Module {
             section: None,
             object_tag: None,
             body: Body::External,
+            is_removed: false,
         });
         let previous = self.symbols_by_name.insert(name.to_owned(), symbol);
         assert!(previous.is_none(), "@{name} is declared twice");
@@ -229,8 +231,25 @@ impl Module {
         &mut self.symbols[symbol]
     }
 
-    pub fn symbols(&self) -> impl ExactSizeIterator<Item = (Symbol, &SymbolData)> {
-        self.symbols.iter()
+    pub fn symbols(&self) -> impl Iterator<Item = (Symbol, &SymbolData)> {
+        self.symbols.iter().filter(|(_, data)| !data.is_removed)
+    }
+
+    /// One more than the largest symbol id, for sizing tables.
+    pub fn symbol_limit(&self) -> usize {
+        self.symbols.len()
+    }
+
+    /// Nothing that stays may refer to the symbol.
+    pub fn remove(&mut self, symbol: Symbol) {
+        let data = &mut self.symbols[symbol];
+        (data.is_removed, data.body) = (true, Body::External);
+        self.symbols_by_name.remove(&data.name);
+    }
+
+    /// The body that a call of the symbol runs, unless the linker may give it another.
+    pub fn definition(&self, symbol: Symbol) -> Option<&Function> {
+        self.symbols[symbol].function().filter(|_| self.symbols[symbol].linkage != Linkage::Weak)
     }
 
     /// The top-level functions.

@@ -104,6 +104,14 @@ impl Signature {
         self.results.iter().map(|result| result.value_type())
     }
 
+    /// Whether it takes or returns a struct by value.
+    pub fn has_structs(&self) -> bool {
+        self.params
+            .iter()
+            .chain(&self.results)
+            .any(|param| matches!(param.passing, Passing::Struct(_) | Passing::OnStack(_)))
+    }
+
     pub fn erases_like(&self, other: &Signature) -> bool {
         self == other || self.erased() == other.erased()
     }

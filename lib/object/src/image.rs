@@ -98,7 +98,7 @@ impl<'a> Image<'a> {
         functions: &'a [(Symbol, CompiledFunction)],
         includes: impl Fn(Symbol) -> bool,
     ) {
-        self.scopes.push(vec![None.into(); module.symbols().len()]);
+        self.scopes.push(vec![None.into(); module.symbol_limit()]);
         let mut adding = Adding { image: self, module };
         for (symbol, function) in functions {
             adding.add_function(*symbol, function);

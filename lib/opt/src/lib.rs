@@ -1,5 +1,19 @@
-//! Passes that improve a function without changing what it does. Each runs at every level.
+//! Passes that improve a function without changing what it does, and the analyses that they share.
 
+pub mod aggregates;
+mod alias;
+pub mod cfg;
+pub mod constants;
 pub mod dce;
+pub mod dead_symbols;
+pub mod graph;
+pub mod hoist;
+pub mod inline;
+mod loops;
+mod redefine;
 pub mod remove_unreachable;
+pub mod resumptions;
+pub mod simplify;
 pub mod ssa;
+pub mod tail_loops;
+mod traits;

@@ -1,7 +1,7 @@
 #!/bin/bash
 # run.sh SOURCE SCRATCH [ARG…]
 #
-# Runs a program in the interpreter, then natively at -O0 and -O1, each also with a collection at every
+# Runs a program in the interpreter, then natively at each level, each also with a collection at every
 # allocation. All must give the same output, first line of errors and status, which this then prints.
 #
 # Inputs/prelude.bir is appended to the program. If there is a C file of the program's name in Inputs,
@@ -27,7 +27,7 @@ observe() {
 }
 
 observe xrun -interp ${library:+"-load=$library"} "$scratch.bir" "$@" > "$scratch.expected"
-for level in -O0 -O1; do
+for level in -O0 -O1 -O2; do
   xllc $level -check-allocation "$scratch.bir" -o "$scratch.o"
   cc "$scratch.o" ${library:+"$library"} -lm -o "$scratch"
   for stress in 0 1; do

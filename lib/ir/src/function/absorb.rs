@@ -6,15 +6,15 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 impl Function {
-    /// Appends a copy of each block of `other`, and returns the copies in order. The first keeps
+    /// Puts a copy of each block of `other` after `place`, and returns the copies in order. The first keeps
     /// only its leading parameters: `trailing` stand for the rest. No block's address may be taken.
-    pub fn absorb(&mut self, other: &Function, trailing: &[Value]) -> Vec<Block> {
+    pub fn absorb(&mut self, other: &Function, trailing: &[Value], mut place: Block) -> Vec<Block> {
         let mut blocks = SecondaryMap::<Block, PackedOption<Block>>::new();
         let mut values = SecondaryMap::<Value, PackedOption<Value>>::new();
         let mut insts = Vec::new();
         for block in other.blocks() {
             let copy = self.create_block();
-            self.append_block(copy);
+            self.insert_block(copy, std::mem::replace(&mut place, copy));
             self.set_block_loc(copy, other.block_loc(block));
             self.blocks[copy].name = self.add_spelling(other.block_name(block));
             blocks[block] = copy.into();

@@ -1,6 +1,6 @@
 //! Moving calls into and out of tail position.
 
-use super::{Function, Inst, Likelihood, Value};
+use super::{Block, Function, Inst, Likelihood, Value};
 use crate::{Builder, InstData, Module, Opcode};
 
 impl Function {
@@ -12,7 +12,14 @@ impl Function {
         self.set_results(call, module.callee_signature(data.attr).expect("it is verified").result_types());
     }
 
-    /// The reverse, which drops the edge.
+    /// Makes a tail call one that goes on at `target`.
+    pub fn call_then(&mut self, call: Inst, target: Block, module: &Module) {
+        self.make_ordinary(call, module);
+        let (block, results) = (self.block_of(call).expect("it is in the function"), self.results(call));
+        self.append_edge(block, target, &results.collect::<Vec<_>>(), Likelihood::Unknown);
+    }
+
+    /// Drops the edge of a call.
     pub fn make_tail_call(&mut self, call: Inst) {
         let data = self.data(call);
         self.set_data(

@@ -1,7 +1,7 @@
 //! The methods that change a function. Only these touch its links and pools.
 
 use super::{Block, BlockNode, Edge, Function, Inst, InstNode, Likelihood, Value, ValueKind, ValueNode};
-use crate::{InstData, List, Loc, Name, SigId, SourcePos, Symbol, Type, ValueType};
+use crate::{Builder, InstData, List, Loc, Name, Opcode, SigId, SourcePos, Symbol, Type, ValueType};
 
 impl Function {
     /// Makes this the body of another symbol, or gives it another signature. Its entry block must agree.
@@ -268,6 +268,52 @@ impl Function {
         let args = self.operands.add(args.iter().copied());
         let edge = &mut self.edges[self.blocks[from].edges][index];
         (edge.target, edge.args) = (target, args);
+    }
+
+    #[inline]
+    pub fn edge_args_mut(&mut self, from: Block, index: usize) -> &mut [Value] {
+        &mut self.operands[self.edges[self.blocks[from].edges][index].args]
+    }
+
+    /// Makes the block end in a jump, whatever its terminator was.
+    pub fn redirect_block(&mut self, block: Block, target: Block, args: &[Value]) {
+        let terminator = self.terminator(block);
+        self.rewrite_inst(terminator, InstData::untyped(Opcode::Jump), &[]);
+        self.insts[terminator].result_count = 0;
+        self.clear_edges(block);
+        self.append_edge(block, target, args, Likelihood::Unknown);
+    }
+
+    /// Exchanges the two edges of a branch.
+    pub fn swap_edges(&mut self, from: Block) {
+        self.edges[self.blocks[from].edges].swap(0, 1);
+    }
+
+    /// Replaces the terminator of `head` with the instructions and edges of `tail`, which is erased.
+    pub fn merge_blocks(&mut self, head: Block, tail: Block) {
+        self.erase_inst(self.terminator(head));
+        while let Some(inst) = self.first_inst(tail) {
+            self.erase_inst(inst);
+            self.append_inst(inst, head);
+        }
+        self.blocks[head].edges = self.blocks[tail].edges;
+        self.erase_block(tail);
+    }
+
+    /// Puts a new block on an edge, which passes on the arguments.
+    pub fn split_edge(&mut self, from: Block, index: usize) -> Block {
+        let (edge, loc, block) =
+            (self.edges(from)[index], self.loc(self.terminator(from)), self.create_block());
+        self.insert_block(block, from);
+        self.set_block_loc(block, loc);
+        let results: Vec<Value> = self.results(self.terminator(from)).collect();
+        let mut args = self.edge_args(edge).to_vec();
+        for (arg, &result) in args.iter_mut().zip(&results) {
+            *arg = self.append_param(block, self.value_type(result));
+        }
+        Builder::at_end(self, block, loc).jump(edge.target, &args);
+        self.redirect_edge(from, index, block, &results);
+        block
     }
 
     pub fn clear_edges(&mut self, from: Block) {
