@@ -129,7 +129,7 @@ impl Campaign {
     fn check(&self, module: &Path, expected: &str) -> Result<()> {
         let lir = module.with_extension("lir");
         run(command!("timeout", GENEROUS_SECONDS, self.tools.join("xopt"), module, "-o", lir))?;
-        for level in ["-O0", "-O1"] {
+        for level in ["-O0", "-O1", "-O2"] {
             let program = module.with_extension(format!("xllc{level}"));
             let (xllc, object) = (self.tools.join("xllc"), program.with_added_extension("o"));
             run(command!("timeout", GENEROUS_SECONDS, xllc, lir, level, "-check-allocation", "-o", object))?;

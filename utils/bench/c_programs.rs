@@ -63,7 +63,8 @@ pub struct Modules {
     /// As the front end emits it.
     pub raw: PathBuf,
     pub optimized: PathBuf,
-    /// What clang's build prints.
+    /// Clang's build of the raw form, and what that prints.
+    pub reference: PathBuf,
     pub expected_output: String,
 }
 
@@ -77,7 +78,7 @@ impl Program {
         })?;
         let reference =
             cached(cache.join("clang"), |out| run(command!("clang-22", raw, "-lm", "-o", out; CLANG_FLAGS)))?;
-        Ok(Modules { raw, optimized, expected_output: run(Command::new(reference))? })
+        Ok(Modules { raw, optimized, expected_output: run(Command::new(&reference))?, reference })
     }
 
     /// Named after everything that its contents depend on.
@@ -115,6 +116,10 @@ impl Program {
         }
         run(link)
     }
+}
+
+pub fn clang(module: &Path, object: &Path) -> Command {
+    command!("clang-22", "-c", module, "-o", object; CLANG_FLAGS)
 }
 
 pub fn llc(level: &str, module: &Path, object: &Path) -> Command {

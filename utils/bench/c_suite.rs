@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::Options;
-use crate::c_programs::{PROGRAMS, llc, llc_object};
+use crate::c_programs::{PROGRAMS, clang, llc, llc_object};
 use crate::command::{self, command};
 use crate::measure::interleaved;
 use crate::table::{Ratio, Table};
@@ -33,17 +33,20 @@ struct Subject {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (mut optimized, mut raw) = (Vec::new(), Vec::new());
+    let (mut optimized, mut raw, mut references) = (Vec::new(), Vec::new(), Vec::new());
     for program in PROGRAMS.iter().filter(|program| options.selects(program.name)) {
         let modules = program.modules()?;
         optimized.push(Subject::import(program.name, modules.optimized, &modules.expected_output)?);
         raw.push(Subject::import(program.name, modules.raw, &modules.expected_output)?);
+        references.push(modules.reference);
     }
     let forms = [("optimized", &optimized), ("raw", &raw)];
 
     let mut failures = 0;
     for (form, subjects) in forms {
-        for (subject, level) in subjects.iter().flat_map(|subject| [(subject, "-O0"), (subject, "-O1")]) {
+        for (subject, level) in
+            subjects.iter().flat_map(|subject| ["-O0", "-O1", "-O2"].map(|level| (subject, level)))
+        {
             let verdict = subject.check(level);
             failures += usize::from(verdict.is_err());
             let verdict = verdict.map_or_else(|error| format!("{error:#}"), |()| "agrees with clang".into());
@@ -55,6 +58,10 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
 
+    compare_optimizers(&raw, &references, options.runs)?;
+    if options.optimizer_only {
+        return Ok(());
+    }
     for (form, subjects) in forms {
         compare_compilers(form, subjects, options.runs)?;
         compare_code(form, subjects, options.runs)?;
@@ -122,6 +129,24 @@ fn compare_code(form: &str, subjects: &[Subject], runs: NonZeroUsize) -> Result<
         time.add(subject.name, &interleaved([a?, b?, c?, d?], runs)?.map(|cost| cost.cpu_ms));
     }
     print!("{size}{time}");
+    Ok(())
+}
+
+/// From the raw form. `references` are clang's builds.
+fn compare_optimizers(subjects: &[Subject], references: &[PathBuf], runs: NonZeroUsize) -> Result<()> {
+    const OPTIMIZERS: &[&str] = &["xllc -O2", "clang -O2"];
+    let mut compiling =
+        Table::new("Optimizing and compiling raw IR (CPU ms)", OPTIMIZERS, &[Ratio("clang -O2", "xllc -O2")]);
+    let mut running =
+        Table::new("Run time after that (CPU ms)", OPTIMIZERS, &[Ratio("xllc -O2", "clang -O2")]);
+    for (subject, reference) in subjects.iter().zip(references) {
+        let out = &subject.ll.with_extension("timed.o");
+        let compilations = [xllc(&["-O2"], &subject.lir, out), clang(&subject.ll, out)];
+        compiling.add(subject.name, &interleaved(compilations, runs)?.map(|cost| cost.cpu_ms));
+        let programs = [Command::new(link(&subject.object("-O2"))?), Command::new(reference)];
+        running.add(subject.name, &interleaved(programs, runs)?.map(|cost| cost.cpu_ms));
+    }
+    print!("{compiling}{running}");
     Ok(())
 }
 

@@ -10,8 +10,9 @@ use crate::measure::{Cost, forked, interleaved_printing};
 use crate::table::{Cell, Ratio, Table};
 use crate::{Options, executables};
 
-const PEERS: &[&str] = &["xlower", "OCaml", "Effekt"];
-const RATIOS: &[Ratio] = &[Ratio("xlower", "OCaml"), Ratio("xlower", "Effekt")];
+const PEERS: &[&str] = &["-O1", "-O2", "OCaml", "Effekt"];
+const RATIOS: &[Ratio] =
+    &[Ratio("-O1", "OCaml"), Ratio("-O2", "OCaml"), Ratio("-O1", "Effekt"), Ratio("-O2", "Effekt")];
 
 /// What limits the comparison of a program.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,9 +80,12 @@ impl Case {
         executables::source("effects", self.program, extension)
     }
 
-    /// Ours, and then OCaml's if there is one.
+    /// Ours at each level, and then OCaml's if there is one.
     fn build(&self, scratch: &Path) -> Result<Vec<PathBuf>> {
-        let mut programs = vec![executables::xlower(&self.source("cir"), &[], scratch)?];
+        let mut programs = Vec::new();
+        for level in ["-O1", "-O2"] {
+            programs.push(executables::xlower(&self.source("cir"), &[level], scratch)?);
+        }
         if self.caveat != Caveat::MultiShot {
             programs.push(executables::ocaml(&self.source("ml"), scratch)?);
         }
@@ -92,8 +96,8 @@ impl Case {
         let mut row: Vec<_> = costs.iter().map(|&cost| Cell::Compared(figure(cost))).collect();
         match self.caveat {
             Caveat::None => {}
-            Caveat::MultiShot => row.insert(1, Cell::Empty),
-            Caveat::VanishesInEffekt => row[2] = Cell::Aside(figure(costs[2])),
+            Caveat::MultiShot => row.insert(2, Cell::Empty),
+            Caveat::VanishesInEffekt => row[3] = Cell::Aside(figure(costs[3])),
         }
         row
     }

@@ -27,6 +27,9 @@ struct Options {
     /// Check what the programs print, and measure nothing
     #[arg(long)]
     check_only: bool,
+    /// Of the C programs, measure only -O2 beside clang
+    #[arg(long)]
+    optimizer_only: bool,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
