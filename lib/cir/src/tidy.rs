@@ -3,7 +3,7 @@
 use crate::nest::Code;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::EntitySet;
-use xlower_ir::{Function, Inst, Module, NestedId, Replacements, Value};
+use xlower_ir::{Function, Inst, Module, NestedId, Replacements};
 
 pub fn tidy(module: &mut Module) {
     for code in Code::innermost_first(module) {
@@ -22,7 +22,7 @@ pub fn tidy_function(function: &mut Function, module: &mut Module) {
 /// Also merges captures of one value, which a pass makes by finding two values to be equal.
 fn drop_unused_captures(module: &mut Module, parent: &mut Function, definition: Inst, id: NestedId) {
     let function = &module.nested[id].function;
-    let used = used_values(function);
+    let used = function.used_values();
     let mut first_captures = FxHashMap::default();
     let mut operands = Vec::new();
     let (mut dropped, mut merged) = (EntitySet::new(), Replacements::default());
@@ -45,13 +45,4 @@ fn drop_unused_captures(module: &mut Module, parent: &mut Function, definition: 
         function.retain_params(|param| !dropped.contains(param));
         parent.rewrite_inst(definition, parent.data(definition), &operands);
     }
-}
-
-fn used_values(function: &Function) -> EntitySet<Value> {
-    let mut used = EntitySet::with_capacity(function.value_limit());
-    for block in function.blocks() {
-        used.extend(function.insts(block).flat_map(|inst| function.args(inst)).copied());
-        used.extend(function.edges(block).iter().flat_map(|&edge| function.edge_args(edge)).copied());
-    }
-    used
 }

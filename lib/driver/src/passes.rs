@@ -184,6 +184,13 @@ pub static PASSES: &[Pass] = &[
         body: Body::Module(inline),
     },
     Pass {
+        name: "remove-dead-params",
+        summary: "Drop the parameters that a local function does not use",
+        levels: BIR,
+        needs: &[],
+        body: Body::Module(xlower_opt::dead_params::run),
+    },
+    Pass {
         name: "remove-dead-symbols",
         summary: "Remove local functions and data that nothing leads to",
         levels: BIR,
@@ -253,18 +260,24 @@ pub(crate) const CIR_OPTIMIZER: &[&str] = &["contify", "specialize-handlers"];
 pub(crate) const OPTIMIZER: &[&[&str]] = &[
     &["remove-dead-symbols"],
     CLEAN_UP,
-    &["inline", "remove-dead-symbols", "replace-aggregates", "propagate-constants", "simplify-cfg"],
+    &["inline", "remove-dead-symbols", "remove-dead-params"],
+    &["replace-aggregates", "propagate-constants", "simplify-cfg"],
     &["convert-branches", "hoist", "simplify", "dce", "simplify-cfg"],
 ];
 
 fn inline(module: &mut Module) {
     let passes: Vec<&Pass> = CLEAN_UP.iter().filter_map(|name| Pass::named(name)).collect();
-    xlower_opt::inline::run(module, |function, module| {
+    let clean_up = |function: &mut Function, module: &Module| {
         for pass in &passes {
             let Body::EachFunction(run) = pass.body else { unreachable!("cleaning up is by function") };
             run(function, module);
         }
-    });
+    };
+    xlower_opt::inline::run(module, clean_up);
+    // That has shown which closures are called, and made those calls direct.
+    if module.level == Level::Bir {
+        xlower_opt::inline::run(module, clean_up);
+    }
 }
 
 /// Any change to CIR could alter what its text says of a handler's kind, so this comes before all else.

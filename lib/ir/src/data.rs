@@ -1,12 +1,45 @@
 //! Static data and the literals that initialize it.
 
-use crate::{Block, LayoutId, Symbol};
+use crate::{Block, Layout, LayoutId, Layouts, Symbol, Type};
 
 /// The definition of a data symbol.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Data {
     pub layout: LayoutId,
     pub init: Literal,
+}
+
+impl Data {
+    /// The literal of the scalar of this type that starts at `offset`, if there is just such a one.
+    pub fn scalar_at(&self, layouts: &Layouts, mut offset: u64, ty: Type) -> Option<Literal> {
+        let (mut layout, mut literal) = (self.layout, &self.init);
+        loop {
+            if offset.checked_add(ty.bytes().into())? > layouts.size(layout) {
+                return None;
+            }
+            match (layouts.get(layout), literal) {
+                (_, Literal::Zero) => return Some(Literal::Bits(0)),
+                (_, Literal::Pointer(_)) => return None,
+                (&Layout::Scalar(own), _) => return (own == ty).then(|| literal.clone()),
+                (_, Literal::Bytes(bytes)) if ty == Type::I8 => {
+                    return Some(Literal::Bits(bytes.get(offset as usize).copied().unwrap_or(0).into()));
+                }
+                (&Layout::Array { element, .. }, Literal::Array(elements)) => {
+                    literal =
+                        elements.get((offset / layouts.size(element)) as usize).unwrap_or(&Literal::Zero);
+                    (layout, offset) = (element, offset % layouts.size(element));
+                }
+                (Layout::Struct(declared), Literal::Struct(values)) => {
+                    let field = |index: u32| &declared.fields[index as usize];
+                    let (index, value) = values
+                        [..values.partition_point(|(index, _)| field(*index).offset <= offset)]
+                        .last()?;
+                    (layout, literal, offset) = (field(*index).layout, value, offset - field(*index).offset);
+                }
+                _ => return None,
+            }
+        }
+    }
 }
 
 /// Something whose address the linker knows.

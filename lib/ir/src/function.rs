@@ -20,7 +20,7 @@ use crate::{
     ValueType,
 };
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 crate::id_types! {
@@ -258,6 +258,16 @@ impl Function {
     /// The instructions of every block.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {
         self.blocks().flat_map(|block| self.insts(block))
+    }
+
+    /// The values that an instruction or an edge takes.
+    pub fn used_values(&self) -> EntitySet<Value> {
+        let mut used = EntitySet::with_capacity(self.value_limit());
+        for block in self.blocks() {
+            used.extend(self.insts(block).flat_map(|inst| self.args(inst)).copied());
+            used.extend(self.edges(block).iter().flat_map(|&edge| self.edge_args(edge)).copied());
+        }
+        used
     }
 
     pub fn terminators(&self) -> impl Iterator<Item = Inst> {

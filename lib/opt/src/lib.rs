@@ -5,6 +5,7 @@ mod alias;
 pub mod cfg;
 pub mod constants;
 pub mod dce;
+pub mod dead_params;
 pub mod dead_symbols;
 pub mod graph;
 pub mod hoist;

@@ -4,7 +4,9 @@
 use super::Simplifier;
 use crate::traits::moves_with_frame;
 use xlower_ir::Opcode::{self, *};
-use xlower_ir::{Address, Attr, Inst, InstData, IntCond, Order, Type, Value};
+use xlower_ir::{
+    Address, Attr, Body, Inst, InstData, IntCond, Linkage, Literal, Order, Place, SymbolKind, Type, Value,
+};
 
 pub enum Change {
     To(Value),
@@ -35,7 +37,8 @@ fn rules(opcode: Opcode) -> &'static [Rule] {
         Bitcast => &[cast_back],
         Branch => &[branch_on_negation],
         Offset => &[fold_address, no_offset],
-        Load | Store => &[fold_address],
+        Load => &[fold_address, load_constant],
+        Store => &[fold_address],
         GetField => &[field_as_load],
         TagOf | ArrayLength => &[header_of_new_object],
         CCall | Call | TailCall => &[call_directly],
@@ -410,6 +413,31 @@ fn fold_address(m: &mut Match) -> Option<Change> {
     )
 }
 
+/// Reads a `const` datum or static object, which is how a static closure's function becomes known.
+fn load_constant(m: &mut Match) -> Option<Change> {
+    let (module, at) =
+        (m.simplifier.module, m.simplifier.function.address(m.inst).filter(|at| at.index.is_none())?);
+    let (InstData { opcode: Opcode::Address | StaticRef, attr: Attr::Symbol(symbol), .. }, _) =
+        m.operation(at.base)?
+    else {
+        return None;
+    };
+    let declared = module.symbol(symbol);
+    let (Body::Data(data), SymbolKind::Data { constant: true, .. }) = (&declared.body, declared.kind) else {
+        return None;
+    };
+    if declared.linkage == Linkage::Weak || !matches!(m.data.attr, Attr::Memory { order: Order::Plain, .. }) {
+        return None;
+    }
+    match data.scalar_at(&module.layouts, at.offset.try_into().ok()?, m.ty)? {
+        Literal::Bits(bits) => m.fold_to(m.ty, bits),
+        Literal::Address { place: Place::Symbol(target), addend: 0 } if m.ty == Type::Ptr => {
+            m.rewrite(InstData::untyped(Opcode::Address).with(Attr::Symbol(target)), &[])
+        }
+        _ => None,
+    }
+}
+
 fn no_offset(m: &mut Match) -> Option<Change> {
     (m.simplifier.function.address(m.inst)? == Address::new(m.arg(0), 0)).then(|| Change::To(m.arg(0)))
 }
@@ -426,7 +454,7 @@ fn header_of_new_object(m: &mut Match) -> Option<Change> {
         (TagOf, _, Attr::Variant(tag)) => tag,
         (TagOf, StaticRef, Attr::Symbol(symbol)) => {
             let data = m.simplifier.module.symbol(symbol);
-            data.object_tag.filter(|_| data.linkage != xlower_ir::Linkage::Weak)?
+            data.object_tag.filter(|_| data.linkage != Linkage::Weak)?
         }
         _ => return None,
     };
