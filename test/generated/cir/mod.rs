@@ -38,12 +38,14 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
     expected.check(interpreter(&scratch.write("printed.cir", &printed)?))?;
 
     let mut checked = HashSet::from([printed]);
-    for how in Nesting::ALL {
-        for (index, (pass, text)) in stages(&source, *how)?.into_iter().enumerate() {
+    let optimized = (&Nesting::ALL[seed as usize % Nesting::ALL.len()], "-O2");
+    for (how, level) in Nesting::ALL.iter().map(|how| (how, "-O1")).chain([optimized]) {
+        for (index, (pass, text)) in stages(&source, *how, level)?.into_iter().enumerate() {
             if checked.insert(text.clone()) {
-                let level = if text.starts_with("level cir") { "cir" } else { "bir" };
-                expected
-                    .check(interpreter(&scratch.write(&format!("{how}.{index}.{pass}.{level}"), text)?))?;
+                let extension = if text.starts_with("level cir") { "cir" } else { "bir" };
+                expected.check(interpreter(
+                    &scratch.write(&format!("{how}{level}.{index}.{pass}.{extension}"), text)?,
+                ))?;
             }
         }
     }
@@ -67,9 +69,9 @@ fn xopt(source: &Path) -> Command {
 }
 
 /// Each pass on the way to BIR, with the text that it leaves.
-fn stages(source: &Path, how: Nesting) -> Result<Vec<(String, String)>> {
+fn stages(source: &Path, how: Nesting, level: &str) -> Result<Vec<(String, String)>> {
     let mut command = xopt(source);
-    command.args(["-to=bir", "-verify-each", "-print-after-all", &format!("-nested={how}")]);
+    command.args([level, "-to=bir", "-verify-each", "-print-after-all", &format!("-nested={how}")]);
     let output = command.output()?;
     let log = String::from_utf8(output.stderr)?;
     let mut stages = log.split("; after ").skip(1).filter_map(|stage| stage.split_once('\n')).peekable();
