@@ -165,7 +165,7 @@ impl<'a> Worker<'a> {
         self.legalizer.run(unit, &mut function, &mut flow.cfg);
         if optimize {
             flow.analyze(module, &function);
-            self.sinker.run(&mut function, flow);
+            self.sinker.run(module, &mut function, flow);
         } else {
             flow.order_plainly(&function);
         }

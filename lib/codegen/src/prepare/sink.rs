@@ -8,7 +8,9 @@
 use crate::flow::Flow;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::entity::packed_option::PackedOption;
-use xlower_ir::{Address, Attr, Block, Builder, Effects, Function, Inst, Opcode, Value, ValueDef};
+use xlower_ir::{
+    Address, Attr, Block, Builder, Convention, Effects, Function, Inst, Module, Opcode, Value, ValueDef,
+};
 
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -26,7 +28,10 @@ pub struct Sinker {
 }
 
 impl Sinker {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow) {
+    pub fn run(&mut self, module: &Module, function: &mut Function, flow: &Flow) {
+        if has_memory_that_moves(module, function) {
+            return;
+        }
         self.uses.clear();
         self.uses.resize(function.value_limit(), Uses::default());
         for block in flow.order.values().rev().map(|data| data.block) {
@@ -140,6 +145,14 @@ impl Sinker {
             false => None,
         }
     }
+}
+
+/// Stack memory moves when a Cbx call captures its frame, so its address means something else after that.
+fn has_memory_that_moves(module: &Module, function: &Function) -> bool {
+    let has = |opcode| function.all_insts().any(|inst| function.data(inst).opcode == opcode);
+    module.signature(function.signature()).convention == Convention::Cbx
+        && (has(Opcode::StackSlot) || module.has_struct_results(function))
+        && has(Opcode::PushFrame)
 }
 
 /// The address that `value` is, if `user` is better off making it again than getting it from another block.
