@@ -36,6 +36,8 @@ pub struct CompileOptions {
     pub print_after: Vec<Stage>,
     /// Fill in [`Compiled::unused_rules`].
     pub find_unused_rules: bool,
+    /// Leave the runtime to another object in the same link.
+    pub omit_runtime: bool,
 }
 
 impl Default for CompileOptions {
@@ -48,6 +50,7 @@ impl Default for CompileOptions {
             check_allocation: false,
             print_after: Vec::new(),
             find_unused_rules: false,
+            omit_runtime: false,
         }
     }
 }
@@ -75,7 +78,8 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
         find_unused_rules: options.find_unused_rules,
     };
     let output = xlower_codegen::compile(&mut module, codegen);
-    let runtime = runtime::Part::needed_by(&mut module, &output.functions, codegen);
+    let callers = if options.omit_runtime { &[][..] } else { &output.functions };
+    let runtime = runtime::Part::needed_by(&mut module, callers, codegen);
     Compiled { target: options.target, module, output, remarks, runtime }
 }
 
