@@ -11,14 +11,15 @@ use clap::Parser;
 
 use crate::command::{command, run};
 
-/// Many of csmith's programs never end. One that takes clang's build longer than this is dropped.
-const REFERENCE_SECONDS: &str = "3";
+/// Many of csmith's programs never end, and nearly all the others end at once. One that takes clang's
+/// build longer than this is dropped.
+const REFERENCE_SECONDS: &str = "0.3";
 const GENEROUS_SECONDS: &str = "120";
 /// How `timeout` says that it stopped the command.
 const TIMED_OUT: i32 = 124;
 
 #[derive(Parser)]
-#[command(bin_name = "cargo run --release --example csmith --")]
+#[command(bin_name = "cargo run --profile campaign --example csmith --")]
 struct Options {
     /// How many programs to compare
     #[arg(long, default_value_t = 200)]
@@ -28,6 +29,9 @@ struct Options {
     /// Where csmith.h is
     #[arg(long, default_value = "/usr/include/csmith")]
     headers: PathBuf,
+    /// Options for csmith, such as --max-funcs 4
+    #[arg(last = true)]
+    csmith: Vec<String>,
 }
 
 enum Verdict {
@@ -60,22 +64,19 @@ fn main() -> Result<()> {
 
 /// Cargo does not build a package's programs for its examples.
 fn build_tools() -> Result<PathBuf> {
-    let profile = if cfg!(debug_assertions) { "--profile=dev" } else { "--profile=release" };
+    let this = std::env::current_exe()?;
+    let tools = this.ancestors().nth(2).context("this is not in cargo's folder of examples")?;
+    let folder = tools.file_name().unwrap_or_default();
+    let profile = if folder == "debug" { "dev".as_ref() } else { folder };
     let flags = [
         "--bins",
         // Otherwise the dependencies get other features than this program's, and are all built again.
         "--example=csmith",
-        "--message-format=json-render-diagnostics",
         "--manifest-path",
         env!("CARGO_MANIFEST_PATH"),
     ];
-    let messages = run(command!(env!("CARGO"), "build", profile; flags))?;
-    let directory = |message: &str| {
-        let message: serde_json::Value = serde_json::from_str(message).ok()?;
-        let program = Path::new(message["executable"].as_str()?);
-        program.parent().filter(|_| program.ends_with("xllc")).map(Path::to_owned)
-    };
-    messages.lines().find_map(directory).context("cargo built no program")
+    run(command!(env!("CARGO"), "build", "--profile", profile; flags))?;
+    Ok(tools.to_owned())
 }
 
 impl Campaign {
@@ -103,27 +104,31 @@ impl Campaign {
     /// An error here is not xlower's, and ends the campaign.
     fn compare(&self, seed: u64, scratch: &Path) -> Result<Verdict> {
         let source = scratch.join("program.c");
-        let mut csmith = command!("csmith", "--seed", seed.to_string(), "--output", source);
+        let mut csmith =
+            command!("csmith", "--seed", seed.to_string(), "--output", source; &self.options.csmith);
         csmith.current_dir(scratch);
         run(csmith)?;
 
-        for level in ["-O0", "-O2"] {
-            let (module, reference) = (scratch.join(format!("clang{level}.ll")), scratch.join("reference"));
-            let flags = [level, "-w", "-fPIC", "-fno-vectorize", "-fno-slp-vectorize"];
-            run(
-                command!("clang-22", "-I", self.options.headers, source, "-S", "-emit-llvm", "-o", module; flags),
-            )?;
-            run(command!("clang-22", module, "-o", reference; flags))?;
-            let expected = command!("timeout", REFERENCE_SECONDS, reference).output()?;
-            if expected.status.code() == Some(TIMED_OUT) {
-                return Ok(Verdict::Endless);
-            }
-            ensure!(expected.status.success(), "seed {seed}: clang's build ended with {}", expected.status);
-            if let Err(error) = self.check(&module, &String::from_utf8(expected.stdout)?) {
-                return Ok(Verdict::Differs(error));
-            }
+        let unoptimized = self.translate(&source, "-O0")?;
+        let reference = scratch.join("reference");
+        run(command!("clang-22", "-w", unoptimized, "-o", reference))?;
+        let ended = command!("timeout", REFERENCE_SECONDS, reference).output()?;
+        if ended.status.code() == Some(TIMED_OUT) {
+            return Ok(Verdict::Endless);
         }
-        Ok(Verdict::Agrees)
+        ensure!(ended.status.success(), "seed {seed}: clang's build ended with {}", ended.status);
+        let expected = String::from_utf8(ended.stdout)?;
+        let modules = [unoptimized, self.translate(&source, "-O2")?];
+        let outcome = modules.iter().try_for_each(|module| self.check(module, &expected));
+        Ok(outcome.map_or_else(Verdict::Differs, |()| Verdict::Agrees))
+    }
+
+    /// Gives the file of LLVM's IR.
+    fn translate(&self, source: &Path, level: &str) -> Result<PathBuf> {
+        let module = source.with_file_name(format!("clang{level}.ll"));
+        let flags = [level, "-S", "-emit-llvm", "-w", "-fPIC", "-fno-vectorize", "-fno-slp-vectorize"];
+        run(command!("clang-22", "-I", self.options.headers, source, "-o", module; flags))?;
+        Ok(module)
     }
 
     fn check(&self, module: &Path, expected: &str) -> Result<()> {
