@@ -31,7 +31,7 @@ pub fn word(words: Value, index: usize) -> Address {
     Address::new(words, 8 * index as i32)
 }
 
-pub fn declare_function(module: &mut Module, name: &str, signature: &Signature) -> Symbol {
+fn declare_function(module: &mut Module, name: &str, signature: &Signature) -> Symbol {
     let kind =
         SymbolKind::Function { signature: module.intern_signature(signature), flags: FunctionFlags::empty() };
     module.declare(name, kind, Loc::default())
@@ -81,8 +81,8 @@ pub fn check_natively(
     let lir = scratch.write("module.lir", xlower_syntax::print(&module))?;
     let harness = scratch.compile_c("cc", "harness.c", include_str!("Inputs/harness.c"))?;
     let (returning, trapping): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call.expected.is_ok());
-    let text = xlower_syntax::print(&module).replace("extern fun \"c\" @clobber_registers()\n", "");
-    let whole = scratch.write("whole.lir", text + include_str!("Inputs/harness.lir"))?;
+    let whole =
+        scratch.write("whole.lir", xlower_syntax::print(&module) + include_str!("Inputs/harness.lir"))?;
     check_batch(interpreter(&whole), &returning, scratch).context("in the interpreter")?;
     for level in LEVELS {
         let program = scratch.build(&lir, &[level], &[&harness])?;

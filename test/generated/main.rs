@@ -8,6 +8,7 @@ mod cir;
 #[path = "../../utils/command.rs"]
 mod command;
 mod experiment;
+mod harness;
 mod machine;
 mod operations;
 mod program;
@@ -18,37 +19,47 @@ mod values;
 
 use std::ops::Range;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use libtest_mimic::{Arguments, Trial};
 
+use crate::harness::Family;
 use crate::scratch::Scratch;
 
 fn main() -> Result<ExitCode> {
+    harness::serve_if_worker()?;
     let mut trials = Vec::new();
     for seed in seeds(0..1)? {
         for opcode in operations::scalar_opcodes() {
-            trials.push(trial(format!("scalar/{opcode}/{seed}"), move |at| scalar::test(opcode, seed, at)));
+            trials.push(trial_with_files(format!("scalar/{opcode}/{seed}"), move |at| {
+                scalar::test(opcode, seed, at)
+            }));
         }
     }
-    for seed in seeds(0..150)? {
-        trials.push(trial(format!("program/{seed}"), move |at| program::test(seed, at)));
+    let mut tallies = Vec::new();
+    for (family, count) in [(Family::Program, 300), (Family::Machine, 48), (Family::Cir, 200)] {
+        let tally = Arc::default();
+        trials.extend(family.trials(seeds(0..count)?, &tally));
+        tallies.push((family, tally));
     }
-    for seed in seeds(0..24)? {
-        trials.push(trial(format!("machine/{seed}"), move |at| machine::test(seed, at)));
-    }
-    for seed in seeds(0..16)? {
-        trials.push(trial(format!("cir/{seed}"), move |at| cir::test(seed, at)));
-    }
+    trials.extend(harness::planted_trials());
     let forbids_skipping = std::env::var("CI").is_ok_and(|value| value == "true");
     for compiler in ["cc", "clang-22"] {
         let ignored = !forbids_skipping && which::which(compiler).is_err();
         for seed in seeds(0..4)? {
             let test = move |at: &Scratch| abi::test(compiler, seed, at);
-            trials.push(trial(format!("abi/{compiler}/{seed}"), test).with_ignored_flag(ignored));
+            trials.push(trial_with_files(format!("abi/{compiler}/{seed}"), test).with_ignored_flag(ignored));
         }
     }
-    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+    for (family, tally) in tallies {
+        let tally = tally.lock().expect("adding does not panic");
+        if tally.programs > 0 {
+            println!("{}: {tally}", family.name());
+        }
+    }
+    Ok(conclusion.exit_code())
 }
 
 fn seeds(default: Range<u64>) -> Result<Range<u64>> {
@@ -57,10 +68,12 @@ fn seeds(default: Range<u64>) -> Result<Range<u64>> {
     text.split_once("..").and_then(parse).context("XLOWER_SEEDS must be a range, such as 0..1000")
 }
 
-fn trial(name: String, test: impl FnOnce(&Scratch) -> Result<()> + Send + 'static) -> Trial {
-    Trial::test(name.clone(), move || {
-        Scratch::keep_on_failure(&name, test).map_err(|e| format!("{e:#}").into())
-    })
+fn trial(name: String, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, move || test().map_err(|error| format!("{error:#}").into()))
+}
+
+fn trial_with_files(name: String, test: impl FnOnce(&Scratch) -> Result<()> + Send + 'static) -> Trial {
+    trial(name.clone(), move || Scratch::keep_on_failure(&name, test))
 }
 
 /// Checks all the cases at once, which is quick. If that fails, it narrows them down, so that the

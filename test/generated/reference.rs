@@ -1,6 +1,6 @@
 //! Runs generated LIR by the book, to say what its compiled form must give.
 //!
-//! It knows only what the generators emit: data starts as zeros, and an external function does nothing.
+//! It knows only what the generators emit: data starts as zeros.
 
 use std::collections::HashMap;
 
@@ -69,7 +69,7 @@ impl<'m> Machine<'m> {
     }
 
     fn call(&mut self, callee: Symbol, mut args: Vec<u64>) -> Result<Vec<u64>, Stop> {
-        let Some(function) = self.module.symbol(callee).function() else { return Ok(Vec::new()) };
+        let function = self.module.symbol(callee).function().expect("every callee is defined");
         let mut frame = Frame { function, values: SecondaryMap::with_capacity(function.value_limit()) };
         let stack_top = self.memory.len();
         let mut block = function.entry();
@@ -128,6 +128,7 @@ impl<'m> Machine<'m> {
             }
             (CCall | JumpFunction, Attr::Symbol(callee), _) => return self.call(callee, args),
             (CCall | JumpFunction, ..) => return self.call(Symbol::new(sizes[0]), args[1..].to_vec()),
+            (Trap, Attr::Cause(cause), _) => return Err(Stop::Trap(cause)),
             (Return | ReturnDispatch, ..) => return Ok(args),
             (
                 StackSave | StackRestore | Fence | PushFrame | PopFrame | Jump | Branch | Switch

@@ -1,5 +1,6 @@
 //! The directory in which one test builds and runs its programs.
 
+use std::fmt::{self, Display};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,16 +13,35 @@ pub const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 
 pub struct Scratch(PathBuf);
 
+impl Display for Scratch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}
+
 impl Scratch {
-    pub fn keep_on_failure(name: &str, test: impl FnOnce(&Scratch) -> Result<()>) -> Result<()> {
+    pub fn new(name: &str) -> Result<Scratch> {
         let scratch = Scratch(Path::new(env!("CARGO_TARGET_TMPDIR")).join("generated").join(name));
         fs::create_dir_all(&scratch.0)?;
-        test(&scratch).with_context(|| format!("see {}", scratch.0.display()))?;
-        Ok(fs::remove_dir_all(&scratch.0)?)
+        Ok(scratch)
+    }
+
+    pub fn remove(self) -> Result<()> {
+        Ok(fs::remove_dir_all(&self.0)?)
+    }
+
+    pub fn keep_on_failure(name: &str, test: impl FnOnce(&Scratch) -> Result<()>) -> Result<()> {
+        let scratch = Scratch::new(name)?;
+        test(&scratch).with_context(|| format!("see {scratch}"))?;
+        scratch.remove()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
-        let path = self.0.join(name);
+        let path = self.path(name);
         fs::write(&path, contents)?;
         Ok(path)
     }

@@ -5,31 +5,54 @@ use std::rc::Rc;
 use super::statements::Style;
 use super::types::{BOX, Channel, Constructor, Field, I64, Key, Reach, Signature, Tag, Ty};
 use super::writer::{Context, Named, Origin, Writer};
+use crate::harness::Program;
 use crate::list;
 use crate::values::Choose;
 
 /// More than the inference of control has bits for.
 const MANY_TAGS: usize = 64;
 
-pub struct Program {
-    pub text: String,
-    pub may_trap: bool,
+/// How large a program is. Most are small: they cost little, and leave the optimizer more that it can do.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Scale {
+    #[default]
+    Small,
+    Medium,
+    Large,
 }
 
 pub fn generate(seed: u64) -> Program {
     let mut writer = Writer::new(seed);
-    writer.module += include_str!("../Inputs/prelude.cir");
-    writer.may_trap = writer.rng.one_in(6);
-    if writer.rng.one_in(6) {
+    writer.scale = match writer.rng.u32(..200) {
+        0 => Scale::Large,
+        1..12 => Scale::Medium,
+        _ => Scale::Small,
+    };
+    writer.may_trap = writer.rng.one_in(5);
+    if writer.scale > Scale::Small && writer.rng.one_in(6) {
         writer.use_up_tag_bits();
     }
     writer.declare_types_and_tags();
     writer.define_functions();
     // The room beyond the tanks is for values of type `ptr` to point into.
     let bytes = 4 * writer.fuel_tanks + 256;
-    let text =
-        format!("{}\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\n", writer.module);
-    Program { text, may_trap: writer.may_trap }
+    let rounds = if writer.scale == Scale::Small { 2 } else { 3 };
+    let text = format!(
+        "{}\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\nconst @rounds = i64 {rounds}\n",
+        writer.module
+    );
+    Program { text: with_prelude(text), may_trap: writer.may_trap, output: None }
+}
+
+/// Leaves out the prelude's functions that nothing calls. Each calls only those before it.
+fn with_prelude(mut text: String) -> String {
+    for part in include_str!("../Inputs/prelude.cir").rsplit("\n\n") {
+        let name = part.strip_prefix("fun ").and_then(|rest| rest.get(rest.find('@')?..=rest.find('(')?));
+        if name.is_none_or(|name| text.contains(name)) {
+            text = format!("{part}\n\n{text}");
+        }
+    }
+    text
 }
 
 impl Writer {
@@ -58,11 +81,14 @@ impl Writer {
             &[CapturesMany, Drops, CapturesMany],
             &[CapturesMany, CapturesOnce, Drops, Returns, CapturesMany],
         ]);
-        for &reach in reaches {
-            self.declare_type();
+        let most = if self.scale == Scale::Small { self.rng.usize(1..=2) } else { reaches.len() };
+        for &reach in reaches.iter().take(most) {
+            if self.scale > Scale::Small || self.rng.one_in(3) {
+                self.declare_type();
+            }
             self.declare_tag(reach);
         }
-        for _ in 0..self.rng.usize(3..7) {
+        for _ in 0..self.rng.usize(if self.scale == Scale::Large { 3..7 } else { 0..2 }) {
             self.declare_type();
         }
         for ty in self.types.clone() {
@@ -139,13 +165,13 @@ impl Writer {
     }
 
     fn declare_function(&mut self, signature: Signature) -> Ty {
-        let (name, ty) = (self.fresh("@f"), Ty::Fun(Rc::new(signature)));
+        let (name, ty) = (self.fresh(&format!("@f{}_", self.seed)), Ty::Fun(Rc::new(signature)));
         self.functions.push(Named { name, ty: ty.clone(), origin: Origin::Computed });
         ty
     }
 
     fn define_functions(&mut self) {
-        for _ in 0..2 {
+        for _ in 0..if self.scale == Scale::Small { 1 } else { 2 } {
             let signature = self.random_signature();
             self.declare_function(signature);
         }
@@ -153,7 +179,13 @@ impl Writer {
         for (index, function) in functions.iter().rev().enumerate() {
             let Ty::Fun(signature) = &function.ty else { unreachable!("it is a function") };
             let linkage = if is_open && index == 0 { "export " } else { "" };
-            let size = if index < 3 { self.rng.usize(10..50) } else { self.rng.usize(1..8) };
+            let size = self.rng.usize(match (self.scale, index) {
+                (Scale::Large, 0..3) => 10..50,
+                (Scale::Medium, 0) => 10..30,
+                (Scale::Small, 0) => 3..9,
+                (Scale::Small, _) => 0..2,
+                _ => 1..8,
+            });
             self.style = Style::random(&mut self.rng);
             self.top_level(|writer| {
                 writer.define(&format!("{linkage}fun {function}"), signature, |writer| {
@@ -166,7 +198,7 @@ impl Writer {
                 writer.context = Context::default();
                 for function in functions.iter().rev() {
                     writer.line("ccall @refuel()");
-                    writer.call_shielded(function, 2);
+                    writer.call_shielded(function, if writer.scale == Scale::Small { 0 } else { 2 });
                     writer.print();
                 }
             });

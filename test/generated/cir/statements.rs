@@ -4,6 +4,7 @@
 
 use fastrand::Rng;
 
+use super::module::Scale;
 use super::types::Ty;
 use super::writer::Writer;
 use crate::values::Choose;
@@ -12,7 +13,7 @@ type Simple = fn(&mut Writer);
 type Compound = fn(&mut Writer, usize);
 
 /// Each with its usual weight.
-const SIMPLE: [(Simple, usize); 16] = [
+const SIMPLE: [(Simple, usize); 15] = [
     (Writer::compute, 3),
     (Writer::observe_any, 4),
     (Writer::new_variable, 5),
@@ -28,7 +29,6 @@ const SIMPLE: [(Simple, usize); 16] = [
     (Writer::leave_early, 2),
     (Writer::print, 1),
     (Writer::collect, 1),
-    (Writer::risk_trap, 4),
 ];
 const COMPOUND: [(Compound, usize); 13] = [
     (Writer::define_and_call, 14),
@@ -86,6 +86,7 @@ impl Writer {
         while size > 0 {
             if size < 3 || self.rng.one_in(2) {
                 self.rng.pick(&self.style.simple)(self);
+                self.risk_trap();
                 size -= 1;
             } else {
                 let share = self.rng.usize(size.div_ceil(3).max(2)..=size);
@@ -145,10 +146,10 @@ impl Writer {
     }
 
     fn risk_trap(&mut self) {
-        if !self.may_trap {
+        if !self.may_trap || !self.rng.one_in(if self.scale == Scale::Small { 3 } else { 16 }) {
             return;
         }
-        let condition = self.chance(20);
+        let condition = self.chance(if self.scale == Scale::Small { 4 } else { 20 });
         self.only_if(&condition, |writer| {
             writer.print();
             match writer.rng.u32(..8) {

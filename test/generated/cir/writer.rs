@@ -5,6 +5,7 @@ use std::mem;
 
 use fastrand::Rng;
 
+use super::module::Scale;
 use super::statements::Style;
 use super::types::{Channel, Constructor, I1, Ty};
 use crate::list;
@@ -53,7 +54,9 @@ pub struct Context {
 
 #[derive(Default)]
 pub struct Writer {
+    pub seed: u64,
     pub rng: Rng,
+    pub scale: Scale,
     /// The top-level items that are complete.
     pub module: String,
     text: String,
@@ -74,7 +77,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(seed: u64) -> Writer {
-        Writer { rng: Rng::with_seed(seed), ..Writer::default() }
+        Writer { seed, rng: Rng::with_seed(seed), ..Writer::default() }
     }
 
     pub fn fresh(&mut self, stem: &str) -> String {
@@ -143,7 +146,8 @@ impl Writer {
     /// A condition that changes the first few times that it is reached in a round, and never after.
     /// With a tank for each place, no recursion can starve the rest of the program.
     pub fn fuel(&mut self, question: &str) -> String {
-        let (tank, capacity) = (self.fuel_tanks, self.rng.u32(3..12));
+        let (tank, capacity) =
+            (self.fuel_tanks, self.rng.u32(if self.scale == Scale::Large { 3..12 } else { 2..6 }));
         self.fuel_tanks += 1;
         self.temporary(format!("call @{question}({tank}, {capacity})"))
     }

@@ -11,18 +11,12 @@ mod control;
 mod statements;
 mod writer;
 
-use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use xlower_ir::Type;
 
 use self::writer::Writer;
-use crate::command::run;
-use crate::list;
-use crate::scratch::{LEVELS, Scratch, interpreter, time_limited};
 use crate::values::Choose;
-
-const ROUNDS: usize = 12;
-const FUEL: usize = 500;
+use crate::{harness, list};
 
 const PRELUDE: &str = r#"level bir
 struct $node { value: i64, next: ref }
@@ -36,25 +30,6 @@ data @fuel = i64 0
 global @key
 global @shared
 "#;
-
-pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
-    let source = scratch.write("module.bir", generate(Rng::with_seed(seed)))?;
-    let expected = run(interpreter(&source))?;
-    ensure!(expected.lines().count() == ROUNDS, "the interpreter printed {expected}");
-    for level in LEVELS {
-        let program = scratch.build(&source, &[level], &[])?;
-        for stress in ["0", "1"] {
-            let mut command = time_limited(&program);
-            command.env("XLOWER_GC_STRESS", stress);
-            let actual = run(command).with_context(|| format!("at {level}, with stress {stress}"))?;
-            ensure!(
-                actual == expected,
-                "at {level}, with stress {stress}, expected\n{expected}but got\n{actual}"
-            );
-        }
-    }
-    Ok(())
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Barrier {
@@ -90,9 +65,9 @@ struct Program {
     callees: Vec<Callee>,
 }
 
-fn generate(rng: Rng) -> String {
+pub fn generate(seed: u64) -> harness::Program {
     let mut program = Program {
-        rng,
+        rng: Rng::with_seed(seed),
         text: PRELUDE.to_owned(),
         names: 0,
         answer: Vec::new(),
@@ -105,7 +80,8 @@ fn generate(rng: Rng) -> String {
         program.text += &format!("tag !{name}({}) -> ({})\nglobal @{name}\n", list(&sent), list(&reply));
         program.tags.push(Tag { name, sent, reply, crosses });
     }
-    for _ in 0..program.rng.usize(5..10) {
+    let is_large = program.rng.one_in(12);
+    for _ in 0..program.rng.usize(if is_large { 5..10 } else { 1..4 }) {
         let barrier = if program.rng.one_in(8) {
             program.rng.pick(&[Barrier::Frame, Barrier::C])
         } else {
@@ -127,8 +103,10 @@ fn generate(rng: Rng) -> String {
             },
         );
     }
-    Writer::define(&mut program, "export fun \"c\" @main", &[], &[Type::I32], |writer, _| writer.main());
-    program.text
+    Writer::define(&mut program, "export fun \"c\" @main", &[], &[Type::I32], |writer, _| {
+        if is_large { writer.main(6, 300) } else { writer.main(2, 60) }
+    });
+    harness::Program { text: program.text, may_trap: false, output: None }
 }
 
 impl Program {
@@ -150,16 +128,17 @@ impl Program {
 }
 
 impl Writer<'_> {
-    fn main(&mut self) {
+    fn main(&mut self, rounds: usize, capacity: usize) {
         let first = self.value(Type::Ref, "bump_alloc $node");
         self.line(format!("store ref [{first} + 8], {first}"));
         self.line(format!("set_global @shared, {first}"));
         let key = self.temporary("make_tagged 0()");
         self.line(format!("set_global @key, {key}"));
-        for _ in 0..ROUNDS {
+        for _ in 0..rounds {
             let fuel = self.temporary("address @fuel");
-            self.line(format!("store i64 [{fuel}], {FUEL}"));
-            let callee = self.program.rng.pick(&self.program.callees[..4]);
+            self.line(format!("store i64 [{fuel}], {capacity}"));
+            let callee =
+                self.program.rng.pick(&self.program.callees[..self.program.callees.len().div_ceil(2)]);
             let outermost = self.program.shielded(callee, |_| true);
             self.call(&outermost);
             let [format, trace] =

@@ -1,4 +1,4 @@
-//! Random programs that end, never trap, and hash much of what they compute.
+//! Random programs that end, and hash much of what they compute. Only those that are meant to may trap.
 //!
 //! A function calls only those before it, a counted loop runs a few times, and any other backward
 //! edge burns fuel. Each function has a style of its own, so that some are small leaves and some
@@ -11,7 +11,6 @@ mod memory;
 mod statements;
 mod terminators;
 
-use anyhow::Result;
 use fastrand::Rng;
 use xlower_ir::{
     Address, Builder, Convention, InstData, Level, Linkage, Literal, Module, Opcode, Promises, Signature,
@@ -19,25 +18,35 @@ use xlower_ir::{
 };
 
 use self::statements::Statement;
-use crate::experiment::{
-    Call, WORD_COUNT, Words, check_natively, declare_function, define_array, define_function,
-    entry_signature, word,
-};
-use crate::reference::Machine;
-use crate::scratch::Scratch;
+use crate::experiment::{WORD_COUNT, Words, define_array, define_function, entry_signature, word};
+use crate::reference::{Machine, Stop};
 use crate::values::{Choose, random_value};
+use crate::{harness, list};
 
-const INPUT_COUNT: usize = 24;
-
-pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
+pub fn generate(seed: u64) -> harness::Program {
     let mut rng = Rng::with_seed(seed);
-    let (mut module, entry) = generate(&mut rng);
-    let mut machine = Machine::new(&module);
-    let mut calls = Vec::new();
-    for _ in 0..INPUT_COUNT {
-        let input: Words = std::array::from_fn(|_| random_value(Type::I64, &mut rng));
-        let output = machine.call_entry(entry, input).expect("a generated program is well defined");
-        calls.push(Call { entry: 0, input, expected: Ok(output), any_nan: None });
+    let scale = match rng.u32(..200) {
+        0 => 8,
+        1..5 => 5,
+        5..20 => 3,
+        20..90 => 2,
+        _ => 1,
+    };
+    let may_trap = rng.one_in(4);
+    let (mut module, entry) = define_all(seed, scale, may_trap, &mut rng);
+
+    let inputs: Vec<Words> =
+        (0..1 + scale).map(|_| std::array::from_fn(|_| random_value(Type::I64, &mut rng))).collect();
+    let (mut machine, mut output) = (Machine::new(&module), String::new());
+    for &input in &inputs {
+        match machine.call_entry(entry, input) {
+            Ok(words) => output += &format!("{:x}\n", words[0]),
+            Err(Stop::Trap(cause)) => {
+                output += &format!("trap: {}\n", cause.message());
+                break;
+            }
+            Err(Stop::BrokenPromise) => panic!("a generated program is well defined"),
+        }
     }
 
     // What held in every run may be promised.
@@ -50,13 +59,22 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
             }
         }
     });
-    check_natively(module, &[entry], &calls, scratch)
+    let (words, bytes) = (inputs.as_flattened(), size_of_val(&inputs[..]));
+    let text = format!(
+        "{}\ndata @inputs = [{} x i64] [{}]\nconst @input_bytes = i64 {bytes}\n\n{}",
+        xlower_syntax::print(&module),
+        words.len(),
+        list(words),
+        include_str!("../Inputs/main.lir")
+    );
+    harness::Program { text, may_trap, output: Some(output) }
 }
 
 /// What the functions of a program share.
 struct Program {
     /// Bounds the number of functions, blocks, statements and parameters.
     scale: usize,
+    may_trap: bool,
     /// The running hash of everything observed.
     trace: Symbol,
     /// Memory that any function may use: one local, one exported and one thread-local.
@@ -94,25 +112,30 @@ struct Generator<'a> {
     cost: usize,
 }
 
-fn generate(rng: &mut Rng) -> (Module, Symbol) {
+fn define_all(seed: u64, scale: usize, may_trap: bool, rng: &mut Rng) -> (Module, Symbol) {
     let mut module = Module::new(Level::Lir);
-    let mut data = |name, words| define_array(&mut module, name, Type::I64, words, Literal::Zero);
-    let regions =
-        ["local", "exported", "per_thread"].map(|name| data(name, memory::REGION_SIZE as usize / 8));
+    let mut data = |name: &str, words| define_array(&mut module, name, Type::I64, words, Literal::Zero);
+    let regions = ["local", "exported", "per_thread"]
+        .map(|name| data(&format!("{name}{seed}"), memory::REGION_SIZE as usize / 8));
     let trace = data("trace", 1);
     module.symbol_mut(trace).linkage = Linkage::Local;
     module.symbol_mut(regions[0]).linkage = Linkage::Local;
     module.symbol_mut(regions[2]).kind = SymbolKind::Data { constant: false, thread_local: true };
     let signature = Signature::new(Convention::C, &[], &[]);
-    let clobber =
-        Callee { symbol: declare_function(&mut module, "clobber_registers", &signature), signature, cost: 1 };
-    let mut program = Program { scale: rng.pick(&[1, 2, 3, 5, 8]), trace, regions, callees: vec![clobber] };
+    let symbol = define_function(&mut module, "clobber_registers", &signature, |_, mut builder, _| {
+        builder.inst(InstData::untyped(Opcode::Return), &[]);
+    });
+    module.symbol_mut(symbol).linkage = Linkage::Weak;
+    let callees = vec![Callee { symbol, signature, cost: 1 }];
+    let mut program = Program { scale, may_trap, trace, regions, callees };
 
     let conventions = rng.pick(&[&[Convention::C][..], &[Convention::C, Convention::Cbx, Convention::Cbx]]);
     for number in 0..rng.usize(1..=program.scale) {
         let signature = calls::random_signature(rng.pick(conventions), &program, rng);
         let callee =
-            program.define(&mut module, &format!("f{number}"), signature, rng, |g, params| g.body(params));
+            program.define(&mut module, &format!("f{seed}_{number}"), signature, rng, |g, params| {
+                g.body(params)
+            });
         if rng.one_in(3) {
             module.symbol_mut(callee.symbol).linkage = Linkage::Global;
         }
@@ -138,7 +161,7 @@ impl Program {
                 module,
                 program: self,
                 signature: &signature,
-                statements: statements::random_mix(rng),
+                statements: statements::random_mix(self.may_trap, rng),
                 types: arithmetic::random_types(rng),
                 rng,
                 scope: Vec::new(),

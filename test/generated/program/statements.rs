@@ -1,7 +1,7 @@
 //! Pieces of code with one way in and one way out.
 
 use fastrand::Rng;
-use xlower_ir::{Block, IntCond, Opcode, Type, Value};
+use xlower_ir::{Attr, Block, InstData, IntCond, Opcode, TrapCause, Type, Value};
 
 use super::Generator;
 use crate::values::Choose;
@@ -26,10 +26,13 @@ const KINDS: &[(Statement, usize)] = &[
     (|generator| generator.random_loop(), 2),
 ];
 
-pub fn random_mix(rng: &mut Rng) -> Vec<Statement> {
+pub fn random_mix(may_trap: bool, rng: &mut Rng) -> Vec<Statement> {
     let mut mix: Vec<Statement> = vec![|generator| generator.assignment(); 10];
     for &(kind, weight) in KINDS.iter().filter(|_| rng.bool()) {
         mix.extend(vec![kind; weight]);
+    }
+    if may_trap {
+        mix.extend([(|generator| generator.risk_trap()) as Statement; 5]);
     }
     mix
 }
@@ -81,6 +84,29 @@ impl Generator<'_> {
         let ty = self.random_type();
         let value = self.compute(ty);
         self.offer([value]);
+    }
+
+    /// A division may trap even if nothing uses its result.
+    fn risk_trap(&mut self) {
+        let ty = self.random_int_type();
+        let any = self.variable(ty);
+        let small = self.builder.binary_with(Opcode::And, any, self.rng.pick(&[1, 3, 7]));
+        if self.rng.bool() {
+            let opcode = self.rng.pick(&[Opcode::SDiv, Opcode::UDiv, Opcode::SRem, Opcode::URem]);
+            let divisor = self.builder.binary_with(Opcode::Sub, small, self.rng.u64(..2));
+            let dividend =
+                if self.rng.bool() { self.builder.constant(ty, ty.sign_bit()) } else { self.operand(ty) };
+            let result = self.builder.binary(opcode, dividend, divisor);
+            let used = self.rng.bool().then_some(result);
+            return self.offer(used);
+        }
+        let (fails, goes_on) = (self.builder.new_block(), self.builder.new_block());
+        let condition = self.builder.icmp_with(IntCond::Eq, small, 1);
+        self.terminate(Opcode::Branch, &[condition], &[(fails, Vec::new()), (goes_on, Vec::new())]);
+        self.builder.move_to_end(fails);
+        let cause = self.rng.pick(&[TrapCause::Abort, TrapCause::Overflow, TrapCause::OutOfBounds]);
+        self.builder.inst(InstData::untyped(Opcode::Trap).with(Attr::Cause(cause)), &[]);
+        self.builder.move_to_end(goes_on);
     }
 
     /// Keeps many values alive across other statements.
