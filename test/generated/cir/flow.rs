@@ -59,8 +59,13 @@ impl Writer {
         self.line(format!("jump {edge}"));
     }
 
+    fn up_to(&mut self, label: &Label, write: impl FnOnce(&mut Self)) {
+        let params = self.params_at(label, write);
+        self.observe_new(&params);
+    }
+
     /// `write` must not go on. What it binds is out of scope at the label, since jumps may skip it.
-    pub fn up_to(&mut self, label: &Label, write: impl FnOnce(&mut Self)) {
+    pub fn params_at(&mut self, label: &Label, write: impl FnOnce(&mut Self)) -> Vec<Named> {
         let outer = self.scope.len();
         self.context.labels.push(label.clone());
         write(self);
@@ -68,7 +73,7 @@ impl Writer {
         self.scope.truncate(outer);
         let params = self.names(&label.params);
         self.line(format!("cont {}({}):", label.name, declarations(&params)));
-        self.observe_new(&params);
+        params
     }
 
     pub fn join(&mut self, size: usize) {

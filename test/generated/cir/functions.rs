@@ -9,11 +9,6 @@ use super::writer::{Context, Named, Origin, Writer, binding, declarations};
 use crate::list;
 use crate::values::Choose;
 
-fn signature_of(function: &Named) -> &Signature {
-    let Ty::Fun(signature) = &function.ty else { unreachable!("it is a function") };
-    signature
-}
-
 impl Writer {
     /// `head` is what precedes the parameters. `write` must not go on.
     pub fn define(&mut self, head: &str, signature: &Signature, write: impl FnOnce(&mut Self)) {
@@ -82,7 +77,7 @@ impl Writer {
     pub fn procedure(&mut self, sends: Vec<Channel>, write: impl FnOnce(&mut Self)) -> Named {
         let function =
             self.declare_nested(Rc::new(Signature { params: Vec::new(), results: Vec::new(), sends }));
-        self.define(&format!("fun {function}"), signature_of(&function), write);
+        self.define(&format!("fun {function}"), function.signature(), write);
         function
     }
 
@@ -111,7 +106,7 @@ impl Writer {
         let signatures: Vec<_> = (0..count).map(|_| self.nested_signature()).collect();
         let run: Vec<_> = signatures.into_iter().map(|signature| self.declare_nested(signature)).collect();
         for (index, function) in run.iter().enumerate() {
-            self.define(&format!("fun {function}"), signature_of(function), |writer| {
+            self.define(&format!("fun {function}"), function.signature(), |writer| {
                 let step = if writer.rng.bool() { 1 } else { count };
                 crowd.iter().skip(index).step_by(step).for_each(|named| writer.observe(named));
                 let sibling = writer.rng.pick(&run);
@@ -135,12 +130,12 @@ impl Writer {
         }
     }
 
-    fn can_call(&self, callee: &Named) -> bool {
+    pub fn can_call(&self, callee: &Named) -> bool {
         matches!(&callee.ty, Ty::Fun(signature) if self.handles(&signature.sends))
     }
 
     fn is_tail_callable(&self, callee: &Named) -> bool {
-        self.can_call(callee) && signature_of(callee).results == self.context.results && !self.must_resume()
+        self.can_call(callee) && callee.signature().results == self.context.results && !self.must_resume()
     }
 
     /// More often one in scope than one at the top level.
@@ -171,7 +166,7 @@ impl Writer {
     }
 
     pub fn call_shielded(&mut self, callee: &Named, size: usize) {
-        self.shield(&signature_of(callee).sends, size, &mut |writer| writer.call(callee));
+        self.shield(&callee.signature().sends, size, &mut |writer| writer.call(callee));
     }
 
     fn call_sometimes(&mut self, callee: &Named) {
@@ -180,7 +175,7 @@ impl Writer {
     }
 
     fn call_text(&mut self, callee: &Named) -> String {
-        let signature = signature_of(callee);
+        let signature = callee.signature();
         let promise = match reach_of(&signature.sends) {
             _ if !self.rng.one_in(6) => "",
             Reach::Returns | Reach::Drops => "nocontrol ",
@@ -197,7 +192,7 @@ impl Writer {
 
     pub fn call(&mut self, callee: &Named) {
         let call = self.call_text(callee);
-        self.take_results(&call, &signature_of(callee).results);
+        self.take_results(&call, &callee.signature().results);
     }
 
     pub fn tail_call(&mut self, callee: &Named) {

@@ -23,20 +23,16 @@ pub enum Scale {
 
 pub fn generate(seed: u64) -> Program {
     let mut writer = Writer::new(seed);
-    writer.scale = match writer.rng.u32(..200) {
-        0 => Scale::Large,
-        1..12 => Scale::Medium,
-        _ => Scale::Small,
-    };
-    writer.may_trap = writer.rng.one_in(5);
-    if writer.scale > Scale::Small && writer.rng.one_in(6) {
-        writer.use_up_tag_bits();
+    let is_lean = writer.rng.bool();
+    if is_lean {
+        writer.may_trap = true;
+        writer.lean_program();
+    } else {
+        writer.rich_program();
     }
-    writer.declare_types_and_tags();
-    writer.define_functions();
     // The room beyond the tanks is for values of type `ptr` to point into.
     let bytes = 4 * writer.fuel_tanks + 256;
-    let rounds = if writer.scale == Scale::Small { 2 } else { 3 };
+    let rounds = if writer.scale == Scale::Small && !is_lean { 2 } else { 3 };
     let text = format!(
         "{}\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\nconst @rounds = i64 {rounds}\n",
         writer.module
@@ -56,6 +52,20 @@ fn with_prelude(mut text: String) -> String {
 }
 
 impl Writer {
+    fn rich_program(&mut self) {
+        self.scale = match self.rng.u32(..100) {
+            0 => Scale::Large,
+            1..11 => Scale::Medium,
+            _ => Scale::Small,
+        };
+        self.may_trap = self.rng.one_in(4);
+        if self.scale > Scale::Small && self.rng.one_in(6) {
+            self.use_up_tag_bits();
+        }
+        self.declare_types_and_tags();
+        self.define_functions();
+    }
+
     fn use_up_tag_bits(&mut self) {
         let tags: Vec<_> =
             (0..self.rng.usize(MANY_TAGS - 6..MANY_TAGS)).map(|_| self.fresh("!spare")).collect();
@@ -177,7 +187,6 @@ impl Writer {
         }
         let (functions, is_open) = (self.functions.clone(), self.rng.one_in(5));
         for (index, function) in functions.iter().rev().enumerate() {
-            let Ty::Fun(signature) = &function.ty else { unreachable!("it is a function") };
             let linkage = if is_open && index == 0 { "export " } else { "" };
             let size = self.rng.usize(match (self.scale, index) {
                 (Scale::Large, 0..3) => 10..50,
@@ -188,7 +197,7 @@ impl Writer {
             });
             self.style = Style::random(&mut self.rng);
             self.top_level(|writer| {
-                writer.define(&format!("{linkage}fun {function}"), signature, |writer| {
+                writer.define(&format!("{linkage}fun {function}"), function.signature(), |writer| {
                     writer.random_body(size)
                 });
             });

@@ -80,6 +80,10 @@ impl Writer {
 
     pub fn declare_variable(&mut self, held: &Ty) -> Named {
         let first = self.operand(held);
+        self.declare_variable_as(held, &first)
+    }
+
+    pub fn declare_variable_as(&mut self, held: &Ty, first: &str) -> Named {
         let variable =
             Named { name: self.fresh("%x"), ty: Ty::Var(Rc::new(held.clone())), origin: Origin::Declared };
         self.line(format!("var {variable}: {held} = {first}"));

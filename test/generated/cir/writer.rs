@@ -5,9 +5,10 @@ use std::mem;
 
 use fastrand::Rng;
 
+use super::lean::Diet;
 use super::module::Scale;
 use super::statements::Style;
-use super::types::{Channel, Constructor, I1, Ty};
+use super::types::{Channel, Constructor, I1, Signature, Ty};
 use crate::list;
 use crate::values::Choose;
 
@@ -23,6 +24,13 @@ pub enum Origin {
     /// A `fun` or `var` statement. To use such a name as a value sends it to the heap.
     Declared,
     Computed,
+}
+
+impl Named {
+    pub fn signature(&self) -> &Signature {
+        let Ty::Fun(signature) = &self.ty else { unreachable!("it is a function") };
+        signature
+    }
 }
 
 impl Display for Named {
@@ -71,6 +79,7 @@ pub struct Writer {
     pub functions: Vec<Named>,
     pub globals: Vec<Named>,
     pub style: Style,
+    pub diet: Diet,
     pub scope: Vec<Named>,
     pub context: Context,
 }

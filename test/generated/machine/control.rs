@@ -9,6 +9,9 @@ use crate::values::Choose;
 impl Program {
     /// A function that runs `callee` under prompts for the chosen tags, one for each key.
     pub fn shielded(&mut self, mut callee: Callee, is_chosen: impl Fn(&Tag) -> bool) -> Callee {
+        if self.tags.is_empty() {
+            return callee;
+        }
         let mut handlers = Vec::new();
         for tag in self.tags.clone().into_iter().filter(is_chosen) {
             let name = self.fresh("@leaf");

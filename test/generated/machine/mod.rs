@@ -8,6 +8,7 @@
 //! Every `ref` that is passed around is a node: an object that starts with an `i64` and another node.
 
 mod control;
+mod fresh;
 mod statements;
 mod writer;
 
@@ -21,6 +22,7 @@ use crate::{harness, list};
 const PRELUDE: &str = r#"level bir
 struct $node { value: i64, next: ref }
 struct $long { value: i64, next: ref, padding: [40 x i64], last: ref }
+struct $half { value: i64, next: ref, padding: [600 x i64], last: ref }
 struct $large { value: i64, next: ref, padding: [1100 x i64], last: ref }
 extern fun "c" @printf(ptr, ...) -> i32
 const @format = "%lx\n\0"
@@ -29,6 +31,7 @@ data @trace = i64 0
 data @fuel = i64 0
 global @key
 global @shared
+global @litter
 "#;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,12 +78,18 @@ pub fn generate(seed: u64) -> harness::Program {
         callees: Vec::new(),
     };
     program.answer = program.random_types();
-    for crosses in [Barrier::None, Barrier::None, Barrier::Frame, Barrier::C] {
+    // Without prompts, a program is small and its blocks are long.
+    let tags = if program.rng.one_in(3) {
+        &[Barrier::None, Barrier::None, Barrier::Frame, Barrier::C][..]
+    } else {
+        &[]
+    };
+    for &crosses in tags {
         let (name, sent, reply) = (program.fresh("t"), program.random_types(), program.random_types());
         program.text += &format!("tag !{name}({}) -> ({})\nglobal @{name}\n", list(&sent), list(&reply));
         program.tags.push(Tag { name, sent, reply, crosses });
     }
-    let is_large = program.rng.one_in(12);
+    let is_large = !tags.is_empty() && program.rng.one_in(8);
     for _ in 0..program.rng.usize(if is_large { 5..10 } else { 1..4 }) {
         let barrier = if program.rng.one_in(8) {
             program.rng.pick(&[Barrier::Frame, Barrier::C])
@@ -99,7 +108,11 @@ pub fn generate(seed: u64) -> harness::Program {
             &answer,
             |writer, _| {
                 (writer.barrier, writer.first_callee) = (callee.barrier, index + 1);
-                writer.body(|writer| if writer.is_leaf() { writer.send() } else { writer.push_prompt() });
+                writer.body(|writer| match writer.is_leaf() {
+                    _ if tags.is_empty() => {}
+                    true => writer.send(),
+                    false => writer.push_prompt(),
+                });
             },
         );
     }

@@ -3,10 +3,10 @@
 use xlower_ir::Type;
 
 use super::Barrier;
-use super::writer::Writer;
+use super::writer::{Named, Writer};
 use crate::values::Choose;
 
-const MOST_DEPTH: usize = 3;
+pub const MOST_DEPTH: usize = 3;
 
 impl Writer<'_> {
     /// `more` writes what follows the random statements.
@@ -33,7 +33,7 @@ impl Writer<'_> {
         self.first_callee == self.program.callees.len()
     }
 
-    fn coin(&mut self) -> String {
+    pub fn coin(&mut self) -> String {
         let number = self.operand(Type::I64);
         self.temporary(format!("icmp slt i64 {number}, 0"))
     }
@@ -41,8 +41,10 @@ impl Writer<'_> {
     pub fn statements(&mut self, most: usize) {
         self.depth += 1;
         for _ in 0..self.program.rng.usize(1..=most) {
-            let kinds = if self.depth > MOST_DEPTH || self.is_leaf() { 9 } else { 22 };
+            let kinds = if self.depth > MOST_DEPTH || self.is_leaf() { 9 } else { 24 };
             match self.program.rng.u32(..kinds) {
+                6 | 9 | 14 if self.program.tags.is_empty() => self.allocate_run(),
+                7 | 8 | 10 | 11 if self.program.tags.is_empty() => self.fill_later(),
                 0 | 1 => self.allocate(),
                 2 | 3 => self.mutate(),
                 4 => self.follow(),
@@ -58,7 +60,9 @@ impl Writer<'_> {
                 16 => self.use_frame(),
                 17 => self.use_slot(),
                 18 => self.use_array(),
-                19 => self.repeat(),
+                19 => self.repeat(|writer| writer.statements(2)),
+                20 => self.allocate_run(),
+                21 => self.fill_later(),
                 _ => {
                     let condition = self.coin();
                     self.only_if(&condition, |writer| writer.statements(3));
@@ -78,9 +82,7 @@ impl Writer<'_> {
         let (value, next) = (self.operand(Type::I64), self.operand(Type::Ref));
         if self.program.rng.one_in(3) {
             let layout = self.program.rng.pick(&["$node", "$node", "$long", "$large"]);
-            let node = self.value(Type::Ref, format!("bump_alloc {layout}"));
-            self.line(format!("store i64 [{node}], {value}"));
-            self.line(format!("store ref [{node} + 8], {next}"));
+            let node = self.zeroed_node(layout, &value, &next);
             if layout != "$node" {
                 let last = format!("[{node} + offset_of({layout}, last)]");
                 self.keep_across(&last, |writer| writer.line("alloc_array i8 1"));
@@ -97,6 +99,13 @@ impl Writer<'_> {
             let last = self.value(ty, format!("get_field {ty} {node}, {}", 3 + types.len()));
             self.observe(&last);
         }
+    }
+
+    pub fn zeroed_node(&mut self, layout: &str, value: &Named, next: &Named) -> Named {
+        let node = self.value(Type::Ref, format!("bump_alloc {layout}"));
+        self.line(format!("store i64 [{node}], {value}"));
+        self.line(format!("store ref [{node} + 8], {next}"));
+        node
     }
 
     fn mutate(&mut self) {
@@ -166,12 +175,12 @@ impl Writer<'_> {
         self.line(format!("store i64 [{slot} + 16], 0"));
     }
 
-    fn repeat(&mut self) {
+    pub fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
         let (head, after) = (self.program.fresh("^b"), self.program.fresh("^b"));
         let first = self.operand(Type::Ref);
         self.line(format!("jump {head}(0, {first})"));
         let count = &self.block(&head, &[Type::I64, Type::Ref])[0];
-        self.statements(2);
+        body(self);
         let (next, carried) = (self.temporary(format!("add i64 {count}, 1")), self.operand(Type::Ref));
         let again = self.temporary(format!("icmp ult i64 {next}, 3"));
         self.line(format!("branch {again}, {head}({next}, {carried}), {after}"));

@@ -19,6 +19,8 @@ static OPERATIONS: LazyLock<Vec<Vec<InstData>>> = LazyLock::new(|| {
     opcodes.map(|opcode| instances(opcode).into_iter().filter(is_numeric).collect()).collect()
 });
 
+pub const DIVISIONS: [Opcode; 4] = [Opcode::SDiv, Opcode::UDiv, Opcode::SRem, Opcode::URem];
+
 fn is_number(ty: Type) -> bool {
     ty.is_int() || ty.is_float()
 }
@@ -125,12 +127,21 @@ impl Generator<'_> {
     fn divisor(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
         if self.rng.bool() {
-            let safe: Vec<_> =
-                factors(ty, self.rng).into_iter().filter(|&bits| bits != 0 && bits != ty.mask()).collect();
-            return self.builder.constant(ty, self.rng.pick(&safe));
+            return self.constant_divisor(ty);
         }
         let even = self.builder.binary_with(Opcode::And, value, !2);
         self.builder.binary_with(Opcode::Or, even, 1)
+    }
+
+    fn constant_divisor(&mut self, ty: Type) -> Value {
+        let safe: Vec<_> =
+            factors(ty, self.rng).into_iter().filter(|&bits| bits != 0 && bits != ty.mask()).collect();
+        self.builder.constant(ty, self.rng.pick(&safe))
+    }
+
+    pub(super) fn divide_by_constant(&mut self, dividend: Value) -> Value {
+        let divisor = self.constant_divisor(self.ty(dividend));
+        self.builder.binary(self.rng.pick(&DIVISIONS), dividend, divisor)
     }
 
     /// The value, with a number in place of any NaN whose bits the manual leaves open.

@@ -1,7 +1,7 @@
 //! Calls, tail calls and returns, in both conventions.
 
 use fastrand::Rng;
-use xlower_ir::{Attr, Convention, Passing, Signature, Type};
+use xlower_ir::{Attr, Convention, Param, Passing, Signature, Type, Value};
 
 use super::arithmetic::random_types;
 use super::{Callee, Generator, Program};
@@ -40,9 +40,13 @@ pub fn random_signature(convention: Convention, program: &Program, rng: &mut Rng
     signature
 }
 
+fn types_of(params: &[Param]) -> Vec<Type> {
+    params.iter().map(|param| param.ty).collect()
+}
+
 impl Callee {
     pub fn result_types(&self) -> Vec<Type> {
-        self.signature.results.iter().map(|result| result.ty).collect()
+        types_of(&self.signature.results)
     }
 }
 
@@ -73,8 +77,7 @@ impl<'a> Generator<'a> {
 
     pub(super) fn prepare_call(&mut self, callee: &Callee) -> PreparedCall {
         self.cost += callee.cost * self.repeats;
-        let types: Vec<_> = callee.signature.params.iter().map(|param| param.ty).collect();
-        let mut operands = self.arguments(&types);
+        let mut operands = self.arguments(&types_of(&callee.signature.params));
         let mut target = Attr::Symbol(callee.symbol);
         if self.rng.one_in(3) {
             // Both sides are the same, but the selector does not know.
@@ -89,6 +92,24 @@ impl<'a> Generator<'a> {
         PreparedCall::new(callee.signature.convention, target, operands, callee.result_types())
     }
 
+    /// A tail call of the function itself, with `value` for one of its arguments.
+    pub(super) fn recur(&mut self, position: usize, value: Value) {
+        self.forget_pointers();
+        let (own, target) = (self.signature, Attr::Symbol(self.builder.function.symbol()));
+        let mut operands = self.arguments(&types_of(&own.params));
+        operands[position] = value;
+        PreparedCall::new(own.convention, target, operands, types_of(&own.results))
+            .emit_as_tail(&mut self.builder);
+    }
+
+    /// No pointer into this frame may outlive it.
+    fn forget_pointers(&mut self) {
+        let function = &self.builder.function;
+        for values in [&mut self.scope, &mut self.unused, &mut self.params] {
+            values.retain(|&value| function.ty(value) != Type::Ptr);
+        }
+    }
+
     /// Returns, or makes a tail call.
     pub(super) fn leave(&mut self) {
         let own = self.signature;
@@ -99,16 +120,12 @@ impl<'a> Generator<'a> {
         let tail_callees: Vec<_> = self.program.callees.iter().filter(fits).collect();
         let tail_callee = self.rng.choice(tail_callees).filter(|_| !self.rng.one_in(3));
 
-        // No pointer into this frame may outlive it.
-        let function = &self.builder.function;
-        for values in [&mut self.scope, &mut self.unused, &mut self.params] {
-            values.retain(|&value| function.ty(value) != Type::Ptr);
-        }
+        self.forget_pointers();
         self.repeats = 1;
         if let Some(callee) = tail_callee {
             return self.prepare_call(callee).emit_as_tail(&mut self.builder);
         }
-        let results = self.arguments(&own.results.iter().map(|result| result.ty).collect::<Vec<_>>());
+        let results = self.arguments(&types_of(&own.results));
         emit_return(&mut self.builder, own.convention, &results);
     }
 }

@@ -92,6 +92,38 @@ impl Generator<'_> {
         }
     }
 
+    /// The passes on loops leave alone a function that has irreducible ones.
+    pub(super) fn straight_body(&mut self, params: &[Value]) {
+        self.accept(params);
+        for _ in 0..self.rng.usize(1..=self.program.scale) {
+            self.counting_loop();
+            self.statements();
+        }
+        self.finish();
+    }
+
+    /// Calls itself in tail position, until the low bits of a parameter are zero.
+    pub(super) fn recursive_body(&mut self, params: &[Value]) {
+        let Some(position) = params.iter().position(|&param| self.ty(param).is_int()) else {
+            return self.body(params);
+        };
+        self.accept(params);
+        self.repeats = 4;
+        self.statements();
+        let left = self.builder.binary_with(Opcode::And, params[position], 3);
+        let is_done = self.builder.icmp_with(IntCond::Eq, left, 0);
+        let [done, again] = [(); 2].map(|()| self.builder.new_block());
+        self.terminate(Opcode::Branch, &[is_done], &[(done, Vec::new()), (again, Vec::new())]);
+        self.builder.move_to_end(again);
+        let outer = (self.scope.clone(), self.unused.clone(), self.params.clone());
+        self.observe_unused();
+        let fewer = self.builder.binary_with(Opcode::Sub, left, 1);
+        self.recur(position, fewer);
+        (self.scope, self.unused, self.params) = outer;
+        self.builder.move_to_end(done);
+        self.finish();
+    }
+
     /// Observes a share of what is in scope, which makes those values live a long time, and leaves.
     fn finish(&mut self) {
         let rarity = self.rng.pick(&[1, 3, 10]);

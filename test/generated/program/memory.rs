@@ -119,6 +119,35 @@ impl Generator<'_> {
         }
     }
 
+    /// Two accesses to one place, with others between that may or may not overlap it.
+    pub(super) fn access_again(&mut self) {
+        let ty = self.random_int_type();
+        let address = self.address(ty.bytes(), ty.bytes());
+        let mut known = self.operand(ty);
+        if self.rng.bool() {
+            self.builder.store(address, known);
+        } else {
+            known = self.builder.load(ty, address);
+            self.offer([known]);
+        }
+        match self.rng.u32(..6) {
+            0 => self.nested_statements(),
+            1 => self.assignment(),
+            _ => self.store(),
+        }
+        match self.rng.u32(..4) {
+            0 => self.builder.store(address, known),
+            1 => {
+                let other = self.operand(ty);
+                self.builder.store(address, other);
+            }
+            _ => {
+                let again = self.builder.load(ty, address);
+                self.observe(&[again]);
+            }
+        }
+    }
+
     fn maybe_interrupt(&mut self) {
         match self.rng.u32(..8) {
             0 => self.store(),

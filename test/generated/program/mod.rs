@@ -7,6 +7,7 @@
 mod arithmetic;
 mod calls;
 mod graph;
+mod loops;
 mod memory;
 mod statements;
 mod terminators;
@@ -134,7 +135,11 @@ fn define_all(seed: u64, scale: usize, may_trap: bool, rng: &mut Rng) -> (Module
         let signature = calls::random_signature(rng.pick(conventions), &program, rng);
         let callee =
             program.define(&mut module, &format!("f{seed}_{number}"), signature, rng, |g, params| {
-                g.body(params)
+                match g.rng.u32(..8) {
+                    0..3 => g.straight_body(params),
+                    3 => g.recursive_body(params),
+                    _ => g.body(params),
+                }
             });
         if rng.one_in(3) {
             module.symbol_mut(callee.symbol).linkage = Linkage::Global;

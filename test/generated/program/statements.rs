@@ -4,6 +4,7 @@ use fastrand::Rng;
 use xlower_ir::{Attr, Block, InstData, IntCond, Opcode, TrapCause, Type, Value};
 
 use super::Generator;
+use super::arithmetic::DIVISIONS;
 use crate::values::Choose;
 
 const MAX_DEPTH: usize = 3;
@@ -24,6 +25,10 @@ const KINDS: &[(Statement, usize)] = &[
     (|generator| generator.pressure(), 2),
     (|generator| generator.diamond(), 2),
     (|generator| generator.random_loop(), 2),
+    (|generator| generator.counting_loop(), 1),
+    (|generator| generator.division(), 1),
+    (|generator| generator.steady_value(), 1),
+    (|generator| generator.access_again(), 5),
 ];
 
 pub fn random_mix(may_trap: bool, rng: &mut Rng) -> Vec<Statement> {
@@ -80,10 +85,34 @@ impl Generator<'_> {
         (0..self.amount(4)).map(|_| self.random_type()).collect()
     }
 
-    fn assignment(&mut self) {
+    pub(super) fn assignment(&mut self) {
         let ty = self.random_type();
         let value = self.compute(ty);
         self.offer([value]);
+    }
+
+    fn division(&mut self) {
+        let ty = self.random_int_type();
+        let dividend = self.variable(ty);
+        let results = [(); 2].map(|()| self.divide_by_constant(dividend));
+        self.offer(results);
+    }
+
+    /// A value that goes round a loop, and that changes only if it has changed already, or in one round.
+    fn steady_value(&mut self) {
+        let (ty, header, exit) = (self.random_int_type(), self.builder.new_block(), self.builder.new_block());
+        let (first, zero, other) = (self.literal(ty), self.builder.constant(ty, 0), self.operand(ty));
+        self.builder.jump(header, &[first, zero]);
+        self.builder.move_to_end(header);
+        let [value, round] = [ty; 2].map(|ty| self.builder.function.append_param(header, ty));
+        let watched = if self.rng.one_in(4) { round } else { value };
+        let is_same = self.builder.icmp(IntCond::Eq, watched, first);
+        let next =
+            [self.builder.select(is_same, value, other), self.builder.binary_with(Opcode::Add, round, 1)];
+        let again = self.builder.icmp_with(IntCond::Ult, next[1], 3);
+        self.terminate(Opcode::Branch, &[again], &[(header, next.to_vec()), (exit, Vec::new())]);
+        self.builder.move_to_end(exit);
+        self.offer([next[0]]);
     }
 
     /// A division may trap even if nothing uses its result.
@@ -92,7 +121,7 @@ impl Generator<'_> {
         let any = self.variable(ty);
         let small = self.builder.binary_with(Opcode::And, any, self.rng.pick(&[1, 3, 7]));
         if self.rng.bool() {
-            let opcode = self.rng.pick(&[Opcode::SDiv, Opcode::UDiv, Opcode::SRem, Opcode::URem]);
+            let opcode = self.rng.pick(&DIVISIONS);
             let divisor = self.builder.binary_with(Opcode::Sub, small, self.rng.u64(..2));
             let dividend =
                 if self.rng.bool() { self.builder.constant(ty, ty.sign_bit()) } else { self.operand(ty) };

@@ -1,0 +1,110 @@
+//! New objects: runs of them, which may share one allocation, and stores that may need no write barrier.
+
+use xlower_ir::Type;
+
+use super::statements::MOST_DEPTH;
+use super::writer::{Named, Writer};
+use crate::values::Choose;
+
+impl Writer<'_> {
+    /// Each may hold those before it, and nothing else comes between them.
+    pub fn allocate_run(&mut self) {
+        let (value, mut next) = (self.operand(Type::I64), self.operand(Type::Ref));
+        let mut made = Vec::new();
+        for _ in 0..self.program.rng.usize(2..7) {
+            let node = if self.program.rng.one_in(4) {
+                let layout = self.program.rng.pick(&["$node", "$node", "$long", "$half", "$large"]);
+                self.zeroed_node(layout, &value, &next)
+            } else {
+                let (tag, types) = (self.program.rng.u16(..), self.program.random_types());
+                let more = self.operands(&types);
+                self.value(Type::Ref, format!("make_tagged {tag}({value}, {next}, {more})"))
+            };
+            match self.program.rng.u32(..10) {
+                0 => self.line(format!("store ref [{next} + 8], {node}")),
+                1 => self.line(format!("set_global @shared, {node}")),
+                2 => self.observe(&node),
+                3 => self.line("alloc_array i8 3"),
+                _ => {}
+            }
+            made.push(node);
+            next = self.program.rng.pick(&made);
+        }
+        self.line(format!("set_global @shared, {}", made[made.len() - 1]));
+        self.may_collect();
+        made.iter().for_each(|node| self.observe(node));
+    }
+
+    /// Stores into a new object, some blocks after it was made. It may have grown old on one way there.
+    pub fn fill_later(&mut self) {
+        let (value, next) = (self.operand(Type::I64), self.operand(Type::Ref));
+        let early = self.program.rng.bool().then(|| self.kept_node(&value, &next));
+        let owner = self.value(Type::Ref, format!("make_tagged 2({value}, {next}, ref 1)"));
+        self.line(format!("set_global @shared, {owner}"));
+        let fill = |writer: &mut Self| {
+            let young = early.clone().unwrap_or_else(|| writer.kept_node(&value, &next));
+            let stored = writer.any_reference(&young.name);
+            writer.line(format!("store ref [{owner} + 16], {stored}"));
+        };
+        for _ in 0..self.program.rng.usize(..3) {
+            let condition = self.coin();
+            self.only_if(&condition, |writer| match writer.program.rng.u32(..5) {
+                0 => writer.may_collect(),
+                1 if writer.depth < MOST_DEPTH => writer.statements(1),
+                2 => fill(writer),
+                _ => writer.observe(&value),
+            });
+        }
+        let check = |writer: &mut Self| {
+            fill(writer);
+            writer.may_collect();
+            writer.observe_any_reference(&format!("[{owner} + 16]"));
+        };
+        if self.program.rng.one_in(3) { self.repeat(check) } else { check(self) }
+    }
+
+    fn kept_node(&mut self, value: &Named, next: &Named) -> Named {
+        Named { name: self.temporary(format!("make_tagged 1({value}, {next})")), ty: Type::Ref }
+    }
+
+    /// An allocation that is not removed.
+    fn may_collect(&mut self) {
+        let array = self.temporary("alloc_array i8 1");
+        self.line(format!("set_global @litter, {array}"));
+    }
+
+    /// The object, a static one or an integer, which a `select` or a join may hide.
+    fn any_reference(&mut self, object: &str) -> String {
+        match self.program.rng.u32(..8) {
+            0 => self.temporary("static_ref @static"),
+            1 => {
+                let (number, bits) = (self.operand(Type::I64), self.program.rng.pick(&[1, 1, 3]));
+                let odd = self.temporary(format!("or i64 {number}, {bits}"));
+                self.temporary(format!("bitcast i64 {odd} to ref"))
+            }
+            2 => {
+                let (condition, a, b) = (self.coin(), self.any_reference(object), self.any_reference(object));
+                self.temporary(format!("select ref {condition}, {a}, {b}"))
+            }
+            3 => {
+                let (condition, a, b) = (self.coin(), self.any_reference(object), self.any_reference(object));
+                let join = self.program.fresh("^b");
+                self.line(format!("branch {condition}, {join}({a}), {join}({b})"));
+                self.block(&join, &[Type::Ref]);
+                self.scope.pop().expect("it is a parameter").name
+            }
+            _ => object.to_owned(),
+        }
+    }
+
+    fn observe_any_reference(&mut self, place: &str) {
+        let (reference, join) = (self.temporary(format!("load ref {place}")), self.program.fresh("^b"));
+        let bits = self.temporary(format!("bitcast ref {reference} to i64"));
+        let is_integer = self.temporary(format!("trunc i64 {bits} to i1"));
+        self.branch(&is_integer, |writer, _| writer.line(format!("jump {join}({bits})")));
+        let first = self.temporary(format!("load i64 [{reference}]"));
+        self.line(format!("jump {join}({first})"));
+        let word = self.block(&join, &[Type::I64]).remove(0);
+        self.observe(&word);
+    }
+}
