@@ -106,8 +106,7 @@ define i32 @funnels(i32 %a, i32 %b) {
 ; CHECK-NEXT:   %y = xor i32 %x, 0
 ; CHECK-NEXT:   return %y
 define i32 @undefined(i32 %a) {
-  %frozen = freeze i32 %a
-  %x = sub i32 poison, %frozen
+  %x = sub i32 poison, %a
   %y = xor i32 %x, undef
   ret i32 %y
 }

@@ -16,8 +16,8 @@ pub use replacements::Replacements;
 
 use crate::names::Names;
 use crate::{
-    Address, Attr, InstData, List, Loc, Name, Opcode, Pool, SigId, SourcePos, Spelling, Symbol, Type,
-    ValueType,
+    Address, AliasClass, Attr, InstData, List, Loc, Name, Opcode, Pool, SigId, SourcePos, Spelling, Symbol,
+    Type, ValueType,
 };
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
@@ -117,6 +117,7 @@ pub struct Function {
     constants: FxHashMap<(Type, u64), Value>,
     names: Names,
     positions: SecondaryMap<Inst, Option<SourcePos>>,
+    alias_classes: SecondaryMap<Inst, PackedOption<AliasClass>>,
 }
 
 impl Function {
@@ -135,6 +136,7 @@ impl Function {
             constants: FxHashMap::default(),
             names: Names::default(),
             positions: SecondaryMap::new(),
+            alias_classes: SecondaryMap::new(),
         }
     }
 
@@ -154,6 +156,7 @@ impl Function {
         self.constants.clear();
         self.names.clear();
         self.positions.clear();
+        self.alias_classes.clear();
     }
 
     /// A copy with no spare capacity.
@@ -168,6 +171,7 @@ impl Function {
             constants: self.constants.iter().map(|(&key, &value)| (key, value)).collect(),
             names: self.names.clone(),
             positions: self.positions.clone(),
+            alias_classes: self.alias_classes.clone(),
             ..*self
         }
     }
@@ -415,6 +419,12 @@ impl Function {
     #[inline]
     pub fn position(&self, inst: Inst) -> Option<SourcePos> {
         self.positions[inst]
+    }
+
+    /// Only a `load` or a `store` has one.
+    #[inline]
+    pub fn alias_class(&self, inst: Inst) -> Option<AliasClass> {
+        self.alias_classes[inst].expand()
     }
 
     /// Names need not be unique: the printer makes them so.

@@ -148,13 +148,15 @@ bitflags::bitflags! {
         const NOCONTROL = 512;
         /// Not a promise: CIR does not make a tail call of it, whatever its continuation does.
         const NO_TAIL = 1024;
+        /// The bytes that are loaded, or the fields of the new object, never change from here on.
+        const IMMUTABLE = 2048;
         /// What a call may promise about continuations.
         const CONTROL = Promises::ONESHOT.bits() | Promises::NOCONTROL.bits();
     }
 }
 
 impl Promises {
-    const KEYWORDS: [(Promises, &str); 11] = [
+    const KEYWORDS: [(Promises, &str); 12] = [
         (Promises::NSW, "nsw"),
         (Promises::NUW, "nuw"),
         (Promises::UNCHECKED, "unchecked"),
@@ -166,6 +168,7 @@ impl Promises {
         (Promises::ONESHOT, "oneshot"),
         (Promises::NOCONTROL, "nocontrol"),
         (Promises::NO_TAIL, "no_tail"),
+        (Promises::IMMUTABLE, "immutable"),
     ];
 
     /// These, and what follows from them.

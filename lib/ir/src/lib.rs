@@ -3,6 +3,7 @@
 //! Everything is referred to by a typed 32-bit id. A [`Function`] changes only through its own
 //! methods and a [`Builder`], which keep its links and pools consistent.
 
+mod alias_class;
 mod asm;
 mod builder;
 mod cfg;
@@ -27,6 +28,7 @@ mod signature;
 mod types;
 mod typing;
 
+pub use alias_class::{AliasClass, AliasClassInfo, AliasClasses};
 pub use asm::{Asm, AsmId, AsmText};
 pub use builder::Builder;
 pub use cfg::Cfg;

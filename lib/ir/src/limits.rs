@@ -37,3 +37,6 @@ pub const HANDLERS: usize = 256;
 /// The most fields of a constructor, and the most values that one function's nested ones capture.
 /// So any of them, and any closure, is a record within [`RECORD_BYTES`].
 pub const CIR_FIELDS: usize = 100_000;
+
+/// How deep alias classes lie within each other.
+pub const CLASS_DEPTH: usize = 64;

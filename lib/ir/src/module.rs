@@ -1,8 +1,8 @@
 //! A compilation unit: symbols, and the functions and data that define them.
 
 use crate::{
-    Asm, AsmId, Attr, Convention, Data, Function, HeapTypes, Layouts, Loc, Nested, NestedId, Opcode, Passing,
-    Prompt, PromptId, SigId, Signature, SourceFile,
+    AliasClasses, Asm, AsmId, Attr, Convention, Data, Function, HeapTypes, Layouts, Loc, Nested, NestedId,
+    Opcode, Passing, Prompt, PromptId, SigId, Signature, SourceFile,
 };
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
@@ -140,6 +140,7 @@ pub struct Module {
     pub level: Level,
     pub layouts: Layouts,
     pub types: HeapTypes,
+    pub alias_classes: AliasClasses,
     /// One that no `fun` defines any longer may stay here, or be left without blocks.
     pub nested: PrimaryMap<NestedId, Nested>,
     pub source_files: PrimaryMap<SourceFile, String>,
@@ -157,6 +158,7 @@ impl Module {
             level,
             layouts: Layouts::default(),
             types: HeapTypes::default(),
+            alias_classes: AliasClasses::default(),
             nested: PrimaryMap::new(),
             source_files: PrimaryMap::new(),
             prompts: PrimaryMap::new(),

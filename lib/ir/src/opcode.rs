@@ -253,7 +253,7 @@ opcodes! {
     Address        "address"         Symbol       None       () -> (Ptr)             []               [];
     BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [] only Bir Lir;
     Offset         "offset"          Memory       None       () -> (Ptr)             []               [];
-    Load           "load"            Memory       Any        () -> (T)               [READS]          [];
+    Load           "load"            Memory       Any        () -> (T)               [READS]          [IMMUTABLE];
     Store          "store"           Memory       Any        (T) -> ()               [WRITES]         [NO_BARRIER];
     AtomicSwap     "atomic_swap"     Memory       Atomic     (T) -> (T)              [READS WRITES]   [];
     AtomicAdd      "atomic_add"      Memory       Bytes      (T) -> (T)              [READS WRITES]   [];
@@ -304,7 +304,7 @@ opcodes! {
     Escape         "escape"          Call         None       () -> ()                [TERMINATOR READS WRITES MAY_TRAP] [] only Bir;
     EnterFrame     "enter_frame"     Layout       None       () -> (Ptr)             [WRITES PINNED]  [NOCONTROL] only Cir Bir;
     LeaveFrame     "leave_frame"     Plain        None       () -> ()                [WRITES PINNED]  [] only Cir Bir;
-    MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;
+    MakeTagged     "make_tagged"     Tagged       None       () -> (Ref)             [ALLOCATES]      [IMMUTABLE] only Cir Bir;
     BumpAlloc      "bump_alloc"      Layout       None       () -> (Ref)             [ALLOCATES]      [] only Cir Bir;
     AllocArray     "alloc_array"     Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Cir Bir;
     AllocPinned    "alloc_pinned"    Plain        Any        (I64) -> (Ref)          [ALLOCATES MAY_TRAP] [] only Cir Bir;

@@ -10,6 +10,7 @@
 mod abi;
 mod attributes;
 mod body;
+mod classes;
 mod constants;
 mod cursor;
 mod data;
@@ -27,7 +28,7 @@ mod types;
 
 use reader::Reader;
 use std::fmt::Display;
-use xlower_ir::{Diagnostic, Level, Loc, Module};
+use xlower_ir::{Diagnostic, Function, Level, Loc, Module, Promises, Type};
 
 /// Translates a module of LLVM IR for x86-64, or reports the first thing in the way.
 pub fn import(text: &str) -> std::result::Result<Module, Diagnostic> {
@@ -54,7 +55,18 @@ fn read_module(text: &str) -> Result<Module> {
     for function in &definitions.functions {
         body::define_function(function, &mut reader, &mut module, &mut scratch)?;
     }
+    if reader.has_narrow_freeze {
+        module.edit_functions(|function, _| forget_narrow_wraps(function));
+    }
     Ok(module)
+}
+
+/// A `freeze` becomes its operand, so no later extension may lean on the promises that it cut off.
+fn forget_narrow_wraps(function: &mut Function) {
+    for inst in function.all_insts().filter(|&inst| function.data(inst).ty != Type::I64).collect::<Vec<_>>() {
+        let data = function.data(inst);
+        function.set_data(inst, data.promising(data.promises - Promises::NSW - Promises::NUW));
+    }
 }
 
 /// The error is boxed to keep the results of the many small readers in registers.

@@ -103,6 +103,9 @@ impl<'t> Reader<'t> {
         let name = self.cursor.expect(Token::Metadata)?;
         self.cursor.expect(Token::Equals)?;
         self.cursor.eat_word("distinct");
+        if self.cursor.spelling == "!" {
+            self.classes.tuples.insert(name, self.cursor.loc());
+        }
         if let Some(weights) = self.weights_node()? {
             self.weights.insert(name, weights);
         }

@@ -2,6 +2,7 @@
 
 use crate::abi::Prototype;
 use crate::attributes::FunctionAttributes;
+use crate::classes::Classes;
 use crate::cursor::{Cursor, Ident};
 use crate::layouts::LayoutCache;
 use crate::outline::Weights;
@@ -23,6 +24,9 @@ pub struct Reader<'t> {
     pub attribute_groups: FxHashMap<&'t str, FunctionAttributes>,
     /// The metadata nodes that hold branch weights.
     pub weights: FxHashMap<&'t str, Weights>,
+    pub classes: Classes<'t>,
+    /// Whether an `i8`, `i16` or `i32` has been frozen.
+    pub has_narrow_freeze: bool,
     pub symbols: FxHashMap<Ident<'t>, Symbol>,
     pub prototypes: SecondaryMap<Symbol, Option<Prototype>>,
     pub taken_labels: FxHashMap<Symbol, TakenLabels<'t>>,
@@ -55,6 +59,8 @@ impl<'t> Reader<'t> {
             named_types: FxHashMap::default(),
             attribute_groups: FxHashMap::default(),
             weights: FxHashMap::default(),
+            classes: Classes::default(),
+            has_narrow_freeze: false,
             symbols: FxHashMap::default(),
             prototypes: SecondaryMap::new(),
             taken_labels: FxHashMap::default(),

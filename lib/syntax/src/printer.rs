@@ -18,8 +18,8 @@ use std::convert::Infallible;
 use std::io;
 use xlower_ir::entity::{EntityRef, EntitySet};
 use xlower_ir::{
-    Block, Body, Convention, Function, FunctionFlags, Layout, LayoutId, Linkage, Module, Param, Passing,
-    Signature, Spelling, Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
+    AliasClass, Block, Body, Convention, Function, FunctionFlags, Layout, LayoutId, Linkage, Module, Param,
+    Passing, Signature, Spelling, Struct, StructKind, Symbol, SymbolData, SymbolKind, Type,
 };
 
 pub fn print(module: &Module) -> String {
@@ -111,6 +111,11 @@ impl<'m> Printer<'m> {
         }
         for (id, declared) in self.module.types.data_types() {
             self.type_declaration(id, declared);
+        }
+        for (class, declared) in self.module.alias_classes.iter() {
+            self.alias_class("class #", Some(class));
+            self.alias_class(" in #", declared.parent);
+            self.text("\n");
         }
         let mut after_body = false;
         for (_, symbol) in self.module.symbols() {
@@ -352,6 +357,12 @@ impl Printer<'_> {
     fn name(&mut self, sigil: &str, name: &str) {
         self.text(sigil);
         quoting::write_name(&mut self.out, name);
+    }
+
+    fn alias_class(&mut self, prefix: &str, class: Option<AliasClass>) {
+        if let Some(class) = class {
+            self.name(prefix, self.module.alias_classes.name(class));
+        }
     }
 
     fn symbol(&mut self, symbol: Symbol) {

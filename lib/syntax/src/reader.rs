@@ -6,6 +6,7 @@
 
 mod asm;
 mod body;
+mod classes;
 mod control;
 mod data;
 mod declarations;
@@ -33,7 +34,7 @@ use crate::{quoting, syntax_error};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use typed_arena::Arena;
-use xlower_ir::{Diagnostic, Level, Loc, Module, SigId, SourceFile, Symbol};
+use xlower_ir::{AliasClass, Diagnostic, Level, Loc, Module, SigId, SourceFile, Symbol};
 
 /// Boxed, because every rule of the parser returns room for one.
 pub type Error = Box<Diagnostic>;
@@ -59,6 +60,7 @@ pub struct Reader<'t> {
     declarations: declarations::Declarations,
     data: data::WrittenData,
     types: types::WrittenTypes<'t>,
+    classes: FxHashMap<&'t str, (AliasClass, Loc)>,
     source_files: FxHashMap<&'t str, SourceFile>,
     body: body::Body<'t>,
     /// The functions around the one being read, and tables for further ones.
@@ -81,6 +83,7 @@ impl<'t> Reader<'t> {
             declarations: Default::default(),
             data: Default::default(),
             types: Default::default(),
+            classes: Default::default(),
             source_files: Default::default(),
             body: Default::default(),
             outer: Vec::new(),
@@ -143,7 +146,7 @@ impl<'t> Reader<'t> {
         let written = self.written(token);
         match written.as_bytes() {
             [.., b'"'] => self.quoted_name(token),
-            [b'%' | b'^' | b'@' | b'$', ..] => Ok(&written[1..]),
+            [b'%' | b'^' | b'@' | b'$' | b'#', ..] => Ok(&written[1..]),
             _ => Ok(written),
         }
     }

@@ -21,6 +21,7 @@ const PHRASES: &[(&str, &[&str])] = &[
     ("a block name", &["^name"]),
     ("a symbol name", &["@name", "block_address"]),
     ("a tag name", &["!name"]),
+    ("a class name", &["#name"]),
     ("a string", &["string"]),
     ("a body in braces", &["body"]),
 ];
@@ -77,7 +78,7 @@ pub fn describe(error: ParseError<(), Token, Error>, lexer: &Lexer) -> Error {
 fn describe_fault(fault: Fault, rest: &str, written: &str) -> String {
     match fault {
         Fault::Character => match rest.chars().next().unwrap_or_default() {
-            sigil @ ('%' | '^' | '@' | '$' | '!') => {
+            sigil @ ('%' | '^' | '@' | '$' | '!' | '#') => {
                 format!("expected a name, plain or quoted, after `{sigil}`")
             }
             other => format!("unexpected character `{}`", other.escape_debug()),
@@ -123,9 +124,11 @@ fn describe_expected(terminals: &[String], lexer: &Lexer) -> Option<String> {
         let is_in_list = bracket.is_some() && may_close && terminals.contains(&",");
         return is_in_list.then(|| format!("`,` or `{closer}`"));
     }
-    // A body follows an instruction only in a `with`.
-    let is_rare =
-        |terminal| terminal == "body" && terminals.contains(&"newline") && !terminals.contains(&"section");
+    // Few accesses have a class, and a body follows an instruction only in a `with`.
+    let is_rare = |terminal| {
+        terminals.contains(&"newline")
+            && (terminal == "#name" || terminal == "body" && !terminals.contains(&"section"))
+    };
     terminals = terminals.iter().copied().filter(|&terminal| !is_rare(terminal)).collect();
     terminals.retain(|&terminal| terminal != closer && !OPTIONAL.contains(&terminal));
 

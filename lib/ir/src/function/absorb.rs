@@ -32,6 +32,7 @@ impl Function {
                 self.set_results(new, other.results(inst).map(|result| other.value_type(result)));
                 self.append_inst(new, copy);
                 other.position(inst).into_iter().for_each(|position| self.set_position(new, position));
+                other.alias_class(inst).into_iter().for_each(|class| self.set_alias_class(new, class));
                 pairs.extend(other.results(inst).zip(self.results(new)));
                 insts.push(new);
             }

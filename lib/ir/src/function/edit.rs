@@ -1,7 +1,9 @@
 //! The methods that change a function. Only these touch its links and pools.
 
 use super::{Block, BlockNode, Edge, Function, Inst, InstNode, Likelihood, Value, ValueKind, ValueNode};
-use crate::{Builder, InstData, List, Loc, Name, Opcode, SigId, SourcePos, Symbol, Type, ValueType};
+use crate::{
+    AliasClass, Builder, InstData, List, Loc, Name, Opcode, SigId, SourcePos, Symbol, Type, ValueType,
+};
 
 impl Function {
     /// Makes this the body of another symbol, or gives it another signature. Its entry block must agree.
@@ -149,6 +151,22 @@ impl Function {
 
     pub fn set_position(&mut self, inst: Inst, position: SourcePos) {
         self.positions[inst] = Some(position);
+    }
+
+    pub fn set_alias_class(&mut self, access: Inst, class: AliasClass) {
+        self.alias_classes[access] = class.into();
+    }
+
+    /// Adds the like of `inst`, with other operands, before `place`.
+    pub fn copy_inst(&mut self, inst: Inst, args: &[Value], place: Inst) -> Inst {
+        let copy = self.create_inst(self.data(inst), args, self.loc(inst));
+        let results: Vec<ValueNode> = self.results(inst).map(|result| self.values[result]).collect();
+        self.set_results(copy, results.iter().map(|result| ValueType(result.high)));
+        self.results(copy).zip(results).for_each(|(new, old)| self.values[new].name = old.name);
+        self.position(inst).into_iter().for_each(|position| self.set_position(copy, position));
+        self.alias_class(inst).into_iter().for_each(|class| self.set_alias_class(copy, class));
+        self.insert_inst(copy, place);
+        copy
     }
 }
 

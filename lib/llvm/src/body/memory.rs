@@ -8,7 +8,7 @@ use crate::types::{Kind, TypeId};
 use crate::{Result, fail, refuse};
 use smallvec::smallvec;
 use xlower_ir::limits::FRAME_BYTES;
-use xlower_ir::{Address, Attr, InstData, IntCond, Opcode, Order, Type, TypeClass, Value};
+use xlower_ir::{Address, Attr, Inst, InstData, IntCond, Opcode, Order, Promises, Type, TypeClass, Value};
 
 impl Translator<'_, '_> {
     /// Takes `, align N` if it is there.
@@ -135,6 +135,21 @@ impl Translator<'_, '_> {
             self.store_parts(&stored, order, at)?;
         }
         Ok(Operand::none())
+    }
+
+    /// For metadata of this kind, whose node is next.
+    pub(super) fn annotate(&mut self, inst: Inst, kind: &str) {
+        let (function, node) = (&mut *self.emit.build.function, self.reader.cursor.spelling);
+        match (function.data(inst), kind) {
+            (InstData { opcode: Opcode::Load | Opcode::Store, .. }, "!tbaa") => {
+                let class = self.reader.alias_class(node, &mut self.emit.module.alias_classes);
+                class.into_iter().for_each(|class| function.set_alias_class(inst, class));
+            }
+            (data @ InstData { opcode: Opcode::Load, .. }, "!invariant.load") => {
+                function.set_data(inst, data.promising(Promises::IMMUTABLE))
+            }
+            _ => {}
+        }
     }
 
     #[inline]

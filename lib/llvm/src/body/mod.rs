@@ -27,7 +27,11 @@ use control::Expectation;
 use locals::Locals;
 use operands::Operand;
 use phis::Phis;
-use xlower_ir::{Attr, Block, Builder, Function, InstData, Loc, Module, Opcode, TrapCause, Value};
+use std::ops::Range;
+use xlower_ir::entity::EntityRef;
+use xlower_ir::{
+    Attr, Block, Builder, Function, Inst, InstData, Loc, Module, Opcode, TrapCause, Type, Value,
+};
 
 /// Tables that are reused from one function to the next.
 #[derive(Default)]
@@ -154,15 +158,21 @@ impl<'t> Translator<'_, 't> {
                     .build
                     .inst(InstData::untyped(Opcode::Trap).with(Attr::Cause(TrapCause::Abort)), &[]);
                 if word == "unreachable" {
-                    return self.attachments().map(drop);
+                    return self.attachments(0..0).map(drop);
                 }
                 let rest = self.emit.build.new_block();
                 self.emit.build.move_to_end(rest);
             }
             self.emit.build.loc = loc;
             let first_new = self.emit.build.function.value_limit();
+            let first_inst = self.emit.build.function.inst_limit();
             let result = self.instruction(word)?;
-            let weights = self.attachments()?;
+            let is_access = matches!(word, "load" | "store");
+            let weights = self.attachments(if is_access {
+                first_inst..self.emit.build.function.inst_limit()
+            } else {
+                0..0
+            })?;
             match (result.ty, name) {
                 (TypeId::VOID, None) => {}
                 (TypeId::VOID, Some(_)) => return fail(loc, "this instruction has no result to name"),
@@ -195,7 +205,7 @@ impl<'t> Translator<'_, 't> {
             "icmp" => self.int_compare(),
             "fcmp" => self.float_compare(),
             "select" => self.select(),
-            "freeze" => self.typed_operand(),
+            "freeze" => self.freeze(),
             "add" => self.int_binary(Opcode::Add),
             "sub" => self.int_binary(Opcode::Sub),
             "mul" => self.int_binary(Opcode::Mul),
@@ -239,16 +249,26 @@ impl<'t> Translator<'_, 't> {
         }
     }
 
-    /// Takes the metadata after an instruction, and returns its branch weights.
-    fn attachments(&mut self) -> Result<Option<Weights>> {
+    fn freeze(&mut self) -> Result<Operand> {
+        let frozen = self.typed_operand()?;
+        let is_narrow = |&part: &Value| matches!(self.emit.ty(part), Type::I8 | Type::I16 | Type::I32);
+        self.reader.has_narrow_freeze |= frozen.parts.iter().any(is_narrow);
+        Ok(frozen)
+    }
+
+    /// Takes the metadata after an instruction, and returns its branch weights. `accesses` are the
+    /// numbers of what a `load` or a `store` has become.
+    fn attachments(&mut self, accesses: Range<usize>) -> Result<Option<Weights>> {
         let mut weights = None;
         while self.reader.cursor.eat(Token::Comma) {
-            if self.reader.cursor.expect(Token::Metadata)? == "!prof" {
+            let kind = self.reader.cursor.expect(Token::Metadata)?;
+            if kind == "!prof" {
                 let by_number = self.reader.weights.get(self.reader.cursor.spelling);
                 let by_number =
                     by_number.filter(|weights| weights.len() == self.scratch.targets.len()).cloned();
                 weights = self.reader.weights_node()?.or(by_number);
             } else {
+                accesses.clone().for_each(|number| self.annotate(Inst::new(number), kind));
                 self.reader.cursor.skip_metadata()?;
             }
         }

@@ -184,6 +184,7 @@ impl<'m> Printer<'m> {
             }
             (Shape::Memory, _) => {
                 self.address(function, function.address(inst).expect("a verified access has an address"));
+                self.alias_class(" #", function.alias_class(inst));
                 self.further_arguments(function, &args[..data.opcode.info().args.len()]);
             }
             (Shape::Jump | Shape::PushFrame, _) => {

@@ -151,6 +151,7 @@ impl Reader<'_> {
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
             (Shape::Call | Shape::Prompt, _) => "a callee such as `@f`",
             (Shape::Layout, _) => "a type",
+            (Shape::Tagged, _) => "an integer",
             (Shape::Control, _) => "a tag name",
             (Shape::Handled, _) => "`multi`, `key`, `->` or a body",
             (Shape::Jump, _) => "a block name or a callee",
@@ -225,7 +226,7 @@ impl Reader<'_> {
         earlier.map_or(Ok(()), |_| fail(loc, "a memory operand has at most one index"))
     }
 
-    pub fn access(&mut self, head: Head) -> Result {
+    pub fn access(&mut self, head: Head, class: Option<Span>) -> Result {
         let WrittenAddress { base, index, displacement } = self.body.address;
         let (given, needed) = (self.body.operands.len(), head.opcode.info().args.len());
         if given != needed {
@@ -239,7 +240,9 @@ impl Reader<'_> {
         self.body.operands.extend(index.map(|(index, _)| index));
         let order = if let Some(Keyword::Order(order)) = head.keyword { order } else { Order::Plain };
         let offset = displacement.map_or(Ok(0), |sum| sum.to("a displacement, which has 32 bits"))?;
-        self.append_with(head, Attr::Memory { order, scale: index.map_or(0, |(_, scale)| scale), offset })
+        let attr = Attr::Memory { order, scale: index.map_or(0, |(_, scale)| scale), offset };
+        let access = self.append_from_table(head.data()?.with(attr), head.loc)?;
+        class.map_or(Ok(()), |class| self.classify(access, class))
     }
 
     pub fn on_symbol(&mut self, head: Head, name: Span) -> Result {
