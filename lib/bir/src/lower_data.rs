@@ -14,6 +14,7 @@ use xlower_ir::{
 use xlower_runtime::{Helper, context};
 
 pub fn lower_data(module: &mut Module) {
+    module.edit_functions(|function, module| crate::remove_barriers(function, module));
     rewrite(module, lower);
     statics::lower_symbols(module);
 }

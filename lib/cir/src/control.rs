@@ -55,6 +55,7 @@ xlower_ir::id_types! {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     Function(Code),
+    Call(Code, Inst),
     Closures(Signature),
     Continuations(Signature),
     /// The C functions of this module.
@@ -116,9 +117,26 @@ impl Effects {
 
     /// Whether a `control` of the tag may get out of the function, with or without a key.
     pub fn may_send(&self, code: Code, tag: Symbol) -> bool {
+        self.may_include(self.sent_by(code), tag)
+    }
+
+    /// The same for one instruction of the function.
+    pub fn may_send_at(&self, code: Code, function: &Function, inst: Inst, tag: Symbol) -> bool {
+        let runs_c = matches!(function.data(inst).opcode, Opcode::CCall | Opcode::Asm | Opcode::Halt);
+        self.may_include(if runs_c { CALLS_C } else { self.sent_at(code, inst) }, tag)
+    }
+
+    pub fn may_return_twice(&self, code: Code, inst: Inst) -> bool {
+        self.promises(self.sent_at(code, inst)).is_empty()
+    }
+
+    fn sent_at(&self, code: Code, inst: Inst) -> Sends {
+        self.by_key.get(&Key::Call(code, inst)).map_or(0, |&node| self.nodes[node].sends)
+    }
+
+    fn may_include(&self, mut sent: Sends, tag: Symbol) -> bool {
         let own = [false, true].into_iter().filter_map(|is_keyed| self.bits.get(&(tag, is_keyed)));
         let called_back = self.by_key.get(&Key::Callbacks).map_or(0, |&node| self.nodes[node].sends);
-        let mut sent = self.sent_by(code);
         if sent & CALLS_C != 0 {
             // In an open module, C may call another's C function, which may call anything.
             sent |= if self.is_open { FOREIGN } else { called_back };
@@ -205,7 +223,8 @@ impl Effects {
                     _ if promised.contains(Promises::ONESHOT) => Filter::Oneshot,
                     _ => EVERYTHING,
                 };
-                let call = self.nodes.push(Node { sends: 0, dependents: vec![(own, EVERYTHING)] });
+                let call = self.node(Key::Call(node.code, inst));
+                self.nodes[call].dependents.push((own, EVERYTHING));
                 self.nodes[source].dependents.push((call, filter));
                 self.calls.push((node.code, inst, call));
             }

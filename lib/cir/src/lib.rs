@@ -12,11 +12,11 @@ mod kinds;
 mod lift;
 mod lower;
 mod nest;
+mod optimize;
 mod pin;
 mod promote;
 mod rebuild;
 mod report;
-mod specialize;
 mod tidy;
 mod verify;
 
@@ -27,9 +27,13 @@ pub use frames::{auto_links, displays, static_links};
 pub use kinds::handler_kinds;
 pub use lift::lambda_lift;
 pub use lower::lower_cir;
+pub use optimize::closure_arguments::specialize_closures;
+pub use optimize::handlers::specialize_handlers;
+pub use optimize::inline::inline_closures;
+pub use optimize::resume::resume_directly;
+pub use optimize::shrink::shrink;
 pub use promote::promote_variables;
 pub use report::print_escapes;
-pub use specialize::specialize_handlers;
 pub use verify::verify;
 
 /// Why something could not be done the cheaper way.

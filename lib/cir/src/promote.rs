@@ -25,7 +25,7 @@ pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
         }
         for (fun, node) in nest.funs.iter().filter(|_| !nest.variables.is_empty()) {
             node.code.edit(module, |function, module| {
-                forward_constant_variables(module, &nest, fun, function);
+                forward_constants(module, &nest, fun, function);
                 promote(module, function, &candidates[fun], remarks);
             });
         }
@@ -35,12 +35,21 @@ pub fn promote_variables(module: &mut Module, remarks: &mut Remarks) {
     }
 }
 
+/// Only the part that needs no promises about calls.
+pub fn forward_constant_variables(module: &mut Module) {
+    for nest in nest::all(module).iter().filter(|nest| nest.variables.iter().any(is_constant)) {
+        for (fun, node) in &nest.funs {
+            node.code.edit(module, |function, module| forward_constants(module, nest, fun, function));
+        }
+    }
+}
+
 fn is_constant(variable: &Variable) -> bool {
     !variable.is_set && !variable.is_address_taken && variable.used_as_value.is_none()
 }
 
 /// Makes each name for a variable that is never set stand for its value.
-fn forward_constant_variables(module: &Module, nest: &Nest, fun: Fun, function: &mut Function) {
+fn forward_constants(module: &Module, nest: &Nest, fun: Fun, function: &mut Function) {
     let names_one = |value| nest.variable(nest.origin(fun, value)).is_some_and(is_constant);
     let held = |function: &Function, value| module.types.contents(function.value_type(value));
     let mut replacements = Replacements::default();

@@ -19,6 +19,8 @@ pub struct Pass {
 pub(crate) enum Body {
     EachFunction(fn(&mut Function, &Module)),
     Module(fn(&mut Module)),
+    /// Says whether it has made work for other passes.
+    Enabling(fn(&mut Module) -> bool),
     Remarking(fn(&mut Module, &mut Remarks)),
     /// Changes nothing, and gives text for the user.
     Report(fn(&Module) -> String),
@@ -44,11 +46,39 @@ pub static PASSES: &[Pass] = &[
         body: Body::Module(xlower_cir::contify),
     },
     Pass {
+        name: "shrink",
+        summary: "Fold, take known constructors apart and drop what is unused, in nested functions too",
+        levels: CIR,
+        needs: &[],
+        body: Body::Enabling(xlower_cir::shrink),
+    },
+    Pass {
+        name: "specialize-closures",
+        summary: "Copy a function into a caller that gives it known closures",
+        levels: CIR,
+        needs: &[],
+        body: Body::Enabling(xlower_cir::specialize_closures),
+    },
+    Pass {
+        name: "inline-closures",
+        summary: "Inline known closures that are small, or called once",
+        levels: CIR,
+        needs: &[],
+        body: Body::Enabling(xlower_cir::inline_closures),
+    },
+    Pass {
+        name: "resume-directly",
+        summary: "Remove a prompt whose every `control` can be inlined into its body, and resume by jumps and calls",
+        levels: CIR,
+        needs: &[],
+        body: Body::Enabling(xlower_cir::resume_directly),
+    },
+    Pass {
         name: "specialize-handlers",
         summary: "Copy functions into the prompts that surround them, to call handlers directly, and remove idle prompts",
         levels: CIR,
         needs: &[],
-        body: Body::Module(xlower_cir::specialize_handlers),
+        body: Body::Enabling(xlower_cir::specialize_handlers),
     },
     Pass {
         name: "infer-control",
@@ -170,11 +200,46 @@ pub static PASSES: &[Pass] = &[
         body: Body::EachFunction(xlower_opt::tail_loops::run),
     },
     Pass {
+        name: "widen-counters",
+        summary: "Make an `i64` of a loop counter that is extended to one and cannot wrap",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::loops::widen::run),
+    },
+    Pass {
+        name: "rotate-loops",
+        summary: "Move a loop's test to its bottom, with a copy in front",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::loops::rotate::run),
+    },
+    Pass {
+        name: "unroll-loops",
+        summary: "Write out a loop of one block that runs a few times",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::loops::unroll::run),
+    },
+    Pass {
+        name: "expand-divisions",
+        summary: "Divide by constants with multiplication and shifts",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(|function, _| xlower_opt::divisions::run(function)),
+    },
+    Pass {
         name: "hoist",
         summary: "Move what is the same on every round of a loop to before it",
         levels: BIR,
         needs: &[],
-        body: Body::EachFunction(xlower_opt::hoist::run),
+        body: Body::EachFunction(xlower_opt::loops::hoist::run),
+    },
+    Pass {
+        name: "reduce-strength",
+        summary: "Give a multiple of a loop's counter a counter of its own",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::loops::reduce_strength::run),
     },
     Pass {
         name: "inline",
@@ -196,6 +261,20 @@ pub static PASSES: &[Pass] = &[
         levels: BIR,
         needs: &[],
         body: Body::Module(xlower_opt::dead_symbols::run),
+    },
+    Pass {
+        name: "remove-barriers",
+        summary: "Mark the stores that need no write barrier",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_bir::remove_barriers),
+    },
+    Pass {
+        name: "merge-allocations",
+        summary: "Make one `heap_alloc` of several, when nothing between them can collect",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(|function, _| xlower_bir::merge_allocations(function)),
     },
     Pass {
         name: "lower-asm",
@@ -253,17 +332,31 @@ const CLEAN_UP: &[&str] = &[
     "tail-loops",
 ];
 
-/// What `-O2` runs on CIR. A `control` in a function that becomes a continuation is then its prompt's own.
-pub(crate) const CIR_OPTIMIZER: &[&str] = &["contify", "specialize-handlers"];
+/// What `-O2` runs on CIR, again while a pass makes work for others. Each round sees through one more layer
+/// of closures or prompts.
+pub(crate) const CIR_OPTIMIZER: &[&str] = &[
+    "shrink",
+    "contify",
+    "specialize-closures",
+    "inline-closures",
+    "resume-directly",
+    "specialize-handlers",
+];
+pub(crate) const MOST_CIR_ROUNDS: usize = 8;
 
-/// What `-O2` runs on blocks. Jumps are threaded before branches turn into `select`, which would hide them.
+/// What `-O2` runs on blocks. Jumps are threaded before branches turn into `select`, which would hide them. A test
+/// at the top of a loop may show that its counter cannot wrap, so widening comes before rotation.
 pub(crate) const OPTIMIZER: &[&[&str]] = &[
     &["remove-dead-symbols"],
     CLEAN_UP,
     &["inline", "remove-dead-symbols", "remove-dead-params"],
     &["replace-aggregates", "propagate-constants", "simplify-cfg"],
-    &["convert-branches", "hoist", "simplify", "dce", "simplify-cfg"],
+    &["convert-branches", "widen-counters", "rotate-loops", "unroll-loops", "expand-divisions", "hoist"],
+    &["reduce-strength", "simplify", "dce", "simplify-cfg", "remove-barriers"],
 ];
+
+/// What `-O2` runs last, on what the lowering to LIR has spelled out.
+pub(crate) const LIR_OPTIMIZER: &str = "merge-allocations";
 
 fn inline(module: &mut Module) {
     let passes: Vec<&Pass> = CLEAN_UP.iter().filter_map(|name| Pass::named(name)).collect();

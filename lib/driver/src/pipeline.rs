@@ -1,6 +1,6 @@
 //! The one loop that runs passes.
 
-use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, OPTIMIZER};
+use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, LIR_OPTIMIZER, MOST_CIR_ROUNDS, OPTIMIZER};
 use crate::{Nesting, Pass, verify};
 use std::time::{Duration, Instant};
 use xlower_ir::{Diagnostic, Level, Module};
@@ -27,7 +27,9 @@ pub struct Pipeline {
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Run(&'static Pass),
-    RunBelowCir(&'static Pass),
+    /// Only if the module has come down to this level.
+    RunFrom(Level, &'static Pass),
+    OptimizeCir,
     Lower(Level),
 }
 
@@ -58,12 +60,15 @@ impl Pipeline {
 
     /// Lowers the module to `level`, if it is above that. At `-O2` it is optimized at each level on the way.
     pub fn optimize_to(mut self, level: Level, opt_level: OptLevel) -> Pipeline {
-        if opt_level == OptLevel::O2 {
-            self = self.then(CIR_OPTIMIZER.iter().map(|name| standard(name))).lower_to(level.min(Level::Bir));
-            self.steps
-                .extend(OPTIMIZER.iter().copied().flatten().map(|name| Step::RunBelowCir(standard(name))));
+        if opt_level < OptLevel::O2 {
+            return self.lower_to(level);
         }
-        self.lower_to(level)
+        self.steps.extend([Step::OptimizeCir, Step::Lower(level.min(Level::Bir))]);
+        self.steps.extend(
+            OPTIMIZER.iter().copied().flatten().map(|name| Step::RunFrom(Level::Bir, standard(name))),
+        );
+        self.steps.extend([Step::Lower(level), Step::RunFrom(Level::Lir, standard(LIR_OPTIMIZER))]);
+        self
     }
 
     /// A module that is at this level already, or below it, stays as it is.
@@ -74,7 +79,14 @@ impl Pipeline {
 
     /// The module must be verified. `after_each` sees the result of every pass. Gives the passes' remarks.
     pub fn run(&self, module: &mut Module, after_each: impl FnMut(PassRun)) -> Vec<Diagnostic> {
-        let mut run = Run { pipeline: self, module, after_each, done: Vec::new(), remarks: Vec::new() };
+        let mut run = Run {
+            pipeline: self,
+            module,
+            after_each,
+            done: Vec::new(),
+            remarks: Vec::new(),
+            has_made_work: false,
+        };
         self.steps.iter().for_each(|&step| run.step(step));
         // Two passes may give up on one variable. The first has seen it as it was written.
         run.remarks.sort_by_key(|remark| remark.loc);
@@ -95,6 +107,7 @@ struct Run<'a, F> {
     after_each: F,
     done: Vec<&'static str>,
     remarks: Vec<Diagnostic>,
+    has_made_work: bool,
 }
 
 impl<F: FnMut(PassRun)> Run<'_, F> {
@@ -106,8 +119,17 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
                     passes.into_iter().for_each(|name| self.step(Step::Run(standard(name))));
                 }
             }
-            Step::RunBelowCir(_) if self.module.level == Level::Cir => {}
-            Step::RunBelowCir(pass) => self.pass(pass),
+            Step::OptimizeCir => {
+                for _ in 0..MOST_CIR_ROUNDS {
+                    self.has_made_work = false;
+                    CIR_OPTIMIZER.iter().for_each(|name| self.step(Step::Run(standard(name))));
+                    if !self.has_made_work {
+                        break;
+                    }
+                }
+            }
+            Step::RunFrom(level, _) if self.module.level < level => {}
+            Step::RunFrom(_, pass) => self.pass(pass),
             Step::Run(pass) if self.module.level > *pass.levels.end() => {}
             Step::Run(pass) => {
                 self.step(Step::Lower(*pass.levels.start()));
@@ -128,6 +150,7 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         match pass.body {
             Body::EachFunction(run) => module.edit_functions(|function, module| run(function, module)),
             Body::Module(run) => run(module),
+            Body::Enabling(run) => self.has_made_work |= run(module),
             Body::Remarking(run) => run(module, &mut self.remarks),
             Body::Report(run) => report = run(module),
         }

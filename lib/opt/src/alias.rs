@@ -2,12 +2,13 @@
 //!
 //! Two with the same base and index differ by their offsets. Otherwise each address belongs to the slot or
 //! symbol that it was computed from, if that is in sight. A slot whose address is only ever accessed is
-//! *private*: no other address can reach it, and no callee.
+//! *private*: no other address can reach it, and no callee. Last come the front end's promises: alias classes,
+//! and `immutable`.
 
 use xlower_ir::entity::{EntitySet, SecondaryMap};
 use xlower_ir::{
-    Address, Attr, Body, Effects, Function, Inst, Linkage, Module, Opcode, Order, Symbol, SymbolKind, Type,
-    Value,
+    Address, AliasClass, Attr, Body, Effects, Function, Inst, Linkage, Module, Opcode, Order, Promises,
+    Symbol, SymbolKind, Type, Value,
 };
 
 /// How many `offset`s in a row are looked through.
@@ -33,6 +34,8 @@ pub struct Location {
     offset: i64,
     size: u64,
     object: Object,
+    class: Option<AliasClass>,
+    is_immutable: bool,
 }
 
 /// What an instruction may do to memory.
@@ -92,6 +95,8 @@ impl<'m> Aliases<'m> {
             offset: address.offset.into(),
             size,
             object: Object::Unknown,
+            class: None,
+            is_immutable: false,
         };
         // A count of bytes may be a distance to another symbol.
         let counts_bytes = |address: Address| address.index.is_some_and(|(_, scale)| scale == 1);
@@ -143,8 +148,14 @@ impl<'m> Aliases<'m> {
             (data.opcode, data.attr),
             (Opcode::Load | Opcode::Store, Attr::Memory { order: Order::Plain, .. })
         );
-        is_plain.then(|| {
-            self.locate(function, function.address(inst).expect("it has an address"), data.ty.bytes().into())
+        is_plain.then(|| Location {
+            class: function.alias_class(inst),
+            is_immutable: data.promises.contains(Promises::IMMUTABLE),
+            ..self.locate(
+                function,
+                function.address(inst).expect("it has an address"),
+                data.ty.bytes().into(),
+            )
         })
     }
 
@@ -183,34 +194,49 @@ impl<'m> Aliases<'m> {
         }
     }
 
-    /// Whether it lies in a datum that nothing may write.
+    /// Whether what was known of one location, and has outlived every write that may touch it, holds of another.
+    pub fn stands_for(&self, known: Location, other: Location) -> bool {
+        known.is_same_bytes(other) && self.module.alias_classes.includes(known.class, other.class)
+    }
+
+    /// Whether nothing may write it.
     fn is_constant(&self, at: Location) -> bool {
-        matches!(at.object, Object::Datum(symbol) if matches!(self.module.symbol(symbol).kind, SymbolKind::Data { constant: true, .. }))
+        at.is_immutable
+            || matches!(at.object, Object::Datum(symbol) if matches!(self.module.symbol(symbol).kind, SymbolKind::Data { constant: true, .. }))
     }
 
     pub fn may_touch(&self, touch: &Touch, at: Location) -> bool {
         match *touch {
             Touch::Nothing => false,
             _ if self.is_constant(at) => false,
-            Touch::Just(other) => at.may_overlap(other),
+            Touch::Just(other) => at.may_overlap(other, &self.module.alias_classes),
             Touch::Shared => !matches!(at.object, Object::Slot { is_private: true, .. }),
         }
     }
 }
 
 impl Location {
-    fn may_overlap(self, other: Location) -> bool {
+    pub fn is_same_bytes(self, other: Location) -> bool {
+        (self.base, self.index, self.offset, self.size) == (other.base, other.index, other.offset, other.size)
+    }
+
+    pub fn has_class(self) -> bool {
+        self.class.is_some()
+    }
+
+    fn may_overlap(self, other: Location, classes: &xlower_ir::AliasClasses) -> bool {
         use Object::*;
         if (self.base, self.index) == (other.base, other.index) {
             let (low, high) = if self.offset <= other.offset { (self, other) } else { (other, self) };
             return high.offset.abs_diff(low.offset) < low.size;
         }
-        match (self.object, other.object) {
+        let may_share_object = match (self.object, other.object) {
             (Slot { .. }, Slot { .. }) | (Datum(_), Datum(_)) => self.object == other.object,
             (Slot { is_private, .. }, other) | (other, Slot { is_private, .. }) => {
                 other == Unknown && !is_private
             }
             _ => true,
-        }
+        };
+        may_share_object && classes.may_overlap(self.class, other.class)
     }
 }

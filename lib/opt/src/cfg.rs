@@ -21,7 +21,7 @@ pub fn simplify(function: &mut Function, module: &Module) {
         remove_unreachable::run(function);
         forward_parameters(function);
         merge_blocks(function);
-        if !threading::run(function) {
+        if !threading::run(function, module) {
             return;
         }
     }
@@ -86,14 +86,16 @@ fn forward_parameters(function: &mut Function) {
     for _ in 0..MOST_ROUNDS {
         let mut passed = SecondaryMap::<Value, Passed>::new();
         for block in function.blocks() {
-            // A call's results exist only on its edge.
+            // A call's results exist only on its edge. In CIR a value stands only for one of its very type.
             let results = function.results(function.terminator(block)).len();
             for &edge in function.edges(block) {
                 for (position, (&param, &arg)) in
                     function.params(edge.target).iter().zip(function.edge_args(edge)).enumerate()
                 {
                     passed[param] = match passed[param] {
-                        _ if position < results => Passed::Several,
+                        _ if position < results || function.value_type(arg) != function.value_type(param) => {
+                            Passed::Several
+                        }
                         same if arg == param || same == Passed::Only(arg) => same,
                         Passed::Nothing => Passed::Only(arg),
                         _ => Passed::Several,

@@ -9,8 +9,8 @@ use crate::graph::components;
 use crate::traits::{has_hidden_edges, is_cbx};
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
-    Attr, Cfg, Function, FunctionFlags, Inst, InstData, Level, Loops, Module, Opcode, Promises, Symbol, Type,
-    Value,
+    Attr, Block, Cfg, Function, FunctionFlags, Inst, InstData, Level, Loops, Module, Opcode, Promises,
+    Symbol, Type, Value,
 };
 
 /// How much larger than its call a callee may be, in instructions: anywhere, and in a loop.
@@ -170,10 +170,15 @@ impl Inliner {
         }
         let mut replacements = xlower_ir::Replacements::default();
         // Splitting a block takes time for what follows the place, so the last call goes first.
-        chosen
-            .iter()
-            .rev()
-            .for_each(|&(call, callee)| inline(module, caller, call, callee, &mut replacements));
+        for &(call, callee) in chosen.iter().rev() {
+            if let Some(next) = caller.next_inst(call) {
+                let after = caller.split_block(next);
+                caller.results(call).for_each(|result| {
+                    replacements.insert(result, caller.append_param(after, caller.ty(result)))
+                });
+            }
+            splice(module, caller, call, callee, &[], |_| false);
+        }
         replacements.apply(caller);
         !chosen.is_empty()
     }
@@ -200,32 +205,32 @@ fn passes_struct(module: &Module, data: InstData) -> bool {
     signature.is_some_and(|signature| signature.has_structs())
 }
 
-fn inline(
+/// Puts a copy of the callee in place of a call, and gives its blocks. `captured` stand for the callee's
+/// captures. `starts_over` tells its tail calls of itself, which become jumps.
+///
+/// A `ccall` must be last in its block, and the next block must take its results.
+pub fn splice(
     module: &Module,
     caller: &mut Function,
     call: Inst,
     callee: &Function,
-    replacements: &mut xlower_ir::Replacements,
-) {
-    let (data, args, block) = (
-        caller.data(call),
-        caller.args(call).to_vec(),
-        caller.block_of(call).expect("it is in the function"),
-    );
-    let after = match data.opcode {
-        Opcode::TailCall => None,
-        Opcode::Call => Some(caller.split_edge(block, 0)),
-        _ => {
-            let after = caller.split_block(caller.next_inst(call).expect("a terminator follows"));
-            for result in caller.results(call) {
-                replacements.insert(result, caller.append_param(after, caller.ty(result)));
-            }
-            Some(after)
-        }
+    captured: &[Value],
+    starts_over: impl Fn(Inst) -> bool,
+) -> Vec<Block> {
+    let passed = |function: &Function, call| {
+        let takes_closure = matches!(function.data(call).opcode, Opcode::Apply | Opcode::TailApply);
+        function.args(call)[usize::from(takes_closure)..].to_vec()
     };
-    let copies = caller.absorb(callee, &[], block);
+    let (data, args, block) =
+        (caller.data(call), passed(caller, call), caller.block_of(call).expect("it is in the function"));
+    let after = match data.opcode {
+        Opcode::TailCall | Opcode::TailApply => None,
+        Opcode::CCall => caller.next_block(block),
+        _ => Some(caller.split_edge(block, 0)),
+    };
+    let copies = caller.absorb(callee, captured, block);
     caller.redirect_block(block, copies[0], &args);
-    for copy in copies {
+    for (original, &copy) in callee.blocks().zip(&copies) {
         for inst in caller.insts(copy).filter(|&inst| caller.data(inst).opcode.is_call()).collect::<Vec<_>>()
         {
             // The callee's promise was about its own stack. What held of the whole call holds of its parts.
@@ -235,12 +240,13 @@ fn inline(
         }
         let last = caller.terminator(copy);
         match (caller.data(last).opcode, after) {
-            (Opcode::Return, Some(after)) => {
-                let results: Vec<Value> = caller.args(last).to_vec();
-                caller.redirect_block(copy, after, &results);
+            _ if starts_over(callee.terminator(original)) => {
+                caller.redirect_block(copy, copies[0], &passed(caller, last))
             }
+            (Opcode::Return, Some(after)) => caller.redirect_block(copy, after, &passed(caller, last)),
             (opcode, Some(after)) if opcode.is_exit() => caller.call_then(last, after, module),
             _ => {}
         }
     }
+    copies
 }

@@ -5,7 +5,7 @@
 
 use crate::{remove_unreachable, ssa};
 use rustc_hash::FxHashMap;
-use xlower_ir::entity::{PrimaryMap, SecondaryMap};
+use xlower_ir::entity::{EntitySet, PrimaryMap, SecondaryMap};
 use xlower_ir::{Block, Builder, Function, Inst, InstData, Opcode, Value, ValueDef};
 
 #[derive(Default)]
@@ -20,13 +20,25 @@ pub fn home(function: &Function, value: Value) -> Option<Block> {
     }
 }
 
+pub fn used_outside_their_blocks(function: &Function) -> EntitySet<Value> {
+    let mut outliving = EntitySet::with_capacity(function.value_limit());
+    for block in function.blocks() {
+        let by_insts = function.insts(block).flat_map(|inst| function.args(inst));
+        let by_edges = function.edges(block).iter().flat_map(|&edge| function.edge_args(edge));
+        for &value in by_insts.chain(by_edges).filter(|&&value| home(function, value) != Some(block)) {
+            outliving.insert(value);
+        }
+    }
+    outliving
+}
+
 impl Redefinitions {
     /// After `block`, what was `value` is `other`. All of one block's take effect at once.
     pub fn add(&mut self, value: Value, block: Block, other: Value) {
         self.0.push((value, block, other));
     }
 
-    /// The blocks that define the values end in jumps, branches or switches.
+    /// None of the values may be the result of a terminator.
     pub fn apply(mut self, function: &mut Function) {
         if self.0.is_empty() {
             return;

@@ -8,8 +8,9 @@ mod memory;
 mod rules;
 
 use crate::alias::Aliases;
-use crate::loops::LoopWrites;
-use crate::traits::{has_hidden_edges, is_cbx, moves_with_frame};
+use crate::loops::LoopNest;
+use crate::loops::writes::LoopWrites;
+use crate::traits::{has_hidden_edges, is_cbx, moves_with_frame, reads_immutable};
 use memory::Memory;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -28,14 +29,11 @@ pub fn run(function: &mut Function, module: &Module) {
     if has_hidden_edges(module, function) {
         return;
     }
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(function, &cfg);
+    let nest = LoopNest::new(function);
+    let (cfg, dominators) = (&nest.cfg, &nest.dominators);
     let aliases = Aliases::new(module, function, cfg.postorder());
-    let mut memory = Memory::new(
-        LoopWrites::new(function, &cfg, &dominators, &aliases),
-        aliases,
-        is_cbx(module, function),
-    );
+    let mut memory =
+        Memory::new(LoopWrites::new(function, &nest, &aliases), aliases, is_cbx(module, function));
     let mut dominated = SecondaryMap::<Block, Vec<Block>>::new();
     for &block in cfg.postorder().iter().filter(|&&block| block != function.entry()) {
         dominated[dominators.immediate_dominator(block)].push(block);
@@ -47,7 +45,7 @@ pub fn run(function: &mut Function, module: &Module) {
         numbers: FxHashMap::with_capacity_and_hasher(function.inst_limit().min(1 << 12), Default::default()),
         function,
         module,
-        dominators: &dominators,
+        dominators,
         replacements: Replacements::default(),
         known: SecondaryMap::new(),
         learnt: Vec::new(),
@@ -59,7 +57,7 @@ pub fn run(function: &mut Function, module: &Module) {
         match step {
             Step::Enter(block) => {
                 steps.push(Step::Forget(simplifier.learnt.len()));
-                simplifier.visit_block(block, &cfg, &mut memory);
+                simplifier.visit_block(block, cfg, &mut memory);
                 steps.extend(dominated[block].iter().map(|&inner| Step::Enter(inner)));
             }
             Step::Forget(count) => {
@@ -159,7 +157,10 @@ impl Simplifier<'_> {
     }
 
     fn replace(&mut self, inst: Inst, value: Value) -> Option<Value> {
-        self.replacements.insert(self.function.result(inst), value);
+        let result = self.function.result(inst);
+        let ty = self.function.value_type(result);
+        let value = Builder::before(self.function, inst).with_type(value, ty);
+        self.replacements.insert(result, value);
         self.function.erase_inst(inst);
         Some(value)
     }
@@ -202,8 +203,7 @@ impl Simplifier<'_> {
 
     fn number(&mut self, inst: Inst) -> Option<Value> {
         let (data, args) = (self.function.data(inst), self.function.args(inst));
-        let is_immutable = matches!(data.opcode, Opcode::TagOf | Opcode::ArrayLength);
-        let is_pure = (data.effects() - Effects::MAY_TRAP).is_empty() || is_immutable;
+        let is_pure = (data.effects() - Effects::MAY_TRAP).is_empty() || reads_immutable(self.module, data);
         let mut operands = [Value::reserved_value(); 3];
         operands
             .get_mut(..args.len())

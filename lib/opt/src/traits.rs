@@ -1,6 +1,9 @@
 //! What keeps a pass from touching a function, or from moving an instruction.
 
-use xlower_ir::{Attr, Convention, Effects, Function, FunctionFlags, Inst, Module, Opcode, Value};
+use xlower_ir::{
+    Attr, Convention, Effects, Function, FunctionFlags, Inst, InstData, Module, Opcode, Order, Promises,
+    Value,
+};
 
 /// Whether it calls `setjmp` or the like, whose second return follows no edge. Such a function is left as it is.
 pub fn has_hidden_edges(module: &Module, function: &Function) -> bool {
@@ -30,4 +33,26 @@ pub fn moves_with_frame(function: &Function, value: Value) -> bool {
 pub fn can_speculate(function: &Function, inst: Inst) -> bool {
     let data = function.data(inst);
     (data.effects() | data.opcode.info().effects) == Effects::empty()
+}
+
+/// Whether all it does is read what never changes.
+pub fn reads_immutable(module: &Module, data: InstData) -> bool {
+    match (data.opcode, data.attr) {
+        (Opcode::TagOf | Opcode::ArrayLength, _) => true,
+        (Opcode::Load, Attr::Memory { order: Order::Plain, .. }) => {
+            data.promises.contains(Promises::IMMUTABLE)
+        }
+        (Opcode::Field, Attr::Member(member)) => !module.types.member(member).declared.mutable,
+        _ => false,
+    }
+}
+
+/// The one result of an operation that has no effects, if all its operands are known.
+pub fn fold(data: InstData, operands: impl Iterator<Item = Option<u64>>) -> Option<u64> {
+    let operands: smallvec::SmallVec<[u64; 3]> = operands.collect::<Option<_>>()?;
+    let is_pure = data.effects().is_empty() && !operands.is_empty();
+    match is_pure.then(|| xlower_ir::evaluate(data, &operands))?? {
+        xlower_ir::Outcome::Value(bits) => Some(bits),
+        _ => None,
+    }
 }

@@ -6,8 +6,8 @@ use xlower_bir::rewrite::{Site, Values, define_struct, scalar};
 use xlower_ir::Opcode::*;
 use xlower_ir::limits::TAGGED_FIELDS;
 use xlower_ir::{
-    Address, Attr, Constructor, Inst, InstData, IntCond, Likelihood, Literal, Promises, Symbol, TrapCause,
-    Type, Value,
+    Address, Attr, Constructor, Inst, InstData, IntCond, Likelihood, Literal, Order, Promises, Symbol,
+    TrapCause, Type, Value,
 };
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Objects {
         let args = site.args(inst);
         let address = match (data.opcode, data.attr) {
             (Cast, _) => return Some(args),
-            (Var, _) => return Some([make_tagged(site, 0, &args)][..].into()),
+            (Var, _) => return Some([make_tagged(site, 0, &args, Promises::empty())][..].into()),
             (Construct, Attr::Constructor(constructor)) => {
                 return Some([self.construct(site, constructor, &args)][..].into());
             }
@@ -61,7 +61,13 @@ impl Objects {
             _ => return None,
         };
         Some(match site.build.function.results(inst).next() {
-            Some(result) => [site.build.load(site.build.function.ty(result), address)][..].into(),
+            Some(result) => {
+                let is_immutable = matches!(data.attr, Attr::Member(member) if !site.module.types.member(member).declared.mutable);
+                let load =
+                    InstData::new(Load, site.build.function.ty(result)).promising(immutable_if(is_immutable));
+                let load = site.build.access(load, Order::Plain, address, &[]);
+                site.build.function.results(load).collect()
+            }
             None => {
                 site.build.store(address, args[args.len() - 1]);
                 Values::new()
@@ -73,7 +79,8 @@ impl Objects {
         let info = site.module.types.constructor(constructor);
         let (tag, loc) = (info.tag, info.loc);
         if (1..=TAGGED_FIELDS).contains(&fields.len()) {
-            return make_tagged(site, tag, fields);
+            let is_immutable = site.module.types.fields(constructor).all(|field| !field.mutable);
+            return make_tagged(site, tag, fields, immutable_if(is_immutable));
         }
         let name = info.name.replace(['\0', '\n'], "_");
         if fields.is_empty() {
@@ -94,8 +101,12 @@ impl Objects {
     }
 }
 
-fn make_tagged(site: &mut Site, tag: u16, fields: &[Value]) -> Value {
-    site.build.value(InstData::untyped(MakeTagged).with(Attr::Variant(tag)), fields)
+fn make_tagged(site: &mut Site, tag: u16, fields: &[Value], promises: Promises) -> Value {
+    site.build.value(InstData::untyped(MakeTagged).with(Attr::Variant(tag)).promising(promises), fields)
+}
+
+fn immutable_if(holds: bool) -> Promises {
+    if holds { Promises::IMMUTABLE } else { Promises::empty() }
 }
 
 fn element_of(array: Value, index: Value, element: Type) -> Address {

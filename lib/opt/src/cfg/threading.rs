@@ -7,14 +7,17 @@
 //!   branch %c, ^yes(%x), ^no
 //! ```
 //!
-//! The block must compute nothing but constants on that way. If later blocks use its values, they get them
+//! The block must compute nothing but constants on that way, of which the tag of a new object is one.
+//! If later blocks use its values, they get them
 //! as parameters, by [redefining](crate::redefine) them.
 
 use super::edge_taken;
-use crate::redefine::{Redefinitions, home};
+use crate::objects::known_tag;
+use crate::redefine::{Redefinitions, used_outside_their_blocks};
+use crate::traits::fold;
 use smallvec::SmallVec;
 use xlower_ir::entity::EntitySet;
-use xlower_ir::{Block, Cfg, Effects, Function, Opcode, Outcome, Value, evaluate};
+use xlower_ir::{Block, Cfg, Function, Module, Opcode, Value};
 
 /// The most instructions and parameters of a block that is passed, and the most cases that are searched.
 const MOST_INSTS: usize = 4;
@@ -25,7 +28,7 @@ const MOST_CASES: usize = 64;
 type Bindings = SmallVec<[(Value, Value); 8]>;
 
 /// Returns whether any edge has moved.
-pub fn run(function: &mut Function) -> bool {
+pub fn run(function: &mut Function, module: &Module) -> bool {
     let cfg = Cfg::new(function);
     let mut outliving = used_outside_their_blocks(function);
     let (mut has_changed, mut redefinitions) = (false, Redefinitions::default());
@@ -45,7 +48,7 @@ pub fn run(function: &mut Function) -> bool {
             if is_kept.contains(passed) || !is_small(function, passed) {
                 continue;
             }
-            let Some((onward, bindings)) = decide(function, from, index) else { continue };
+            let Some((onward, bindings)) = decide(function, module, from, index) else { continue };
             let edge = function.edges(passed)[onward];
             let args: Vec<Value> =
                 function.edge_args(edge).iter().map(|&arg| bound(&bindings, arg)).collect();
@@ -83,7 +86,7 @@ fn bound(bindings: &Bindings, value: Value) -> Value {
 }
 
 /// The edge that the target of this one is sure to leave by.
-fn decide(function: &mut Function, from: Block, index: usize) -> Option<(usize, Bindings)> {
+fn decide(function: &mut Function, module: &Module, from: Block, index: usize) -> Option<(usize, Bindings)> {
     let edge = function.edges(from)[index];
     let mut bindings: Bindings =
         function.params(edge.target).iter().copied().zip(function.edge_args(edge).iter().copied()).collect();
@@ -94,25 +97,12 @@ fn decide(function: &mut Function, from: Block, index: usize) -> Option<(usize, 
         if data.opcode.is_terminator() {
             return Some((edge_taken(function, edge.target, operands.next().flatten())?, bindings));
         }
-        let operands: SmallVec<[u64; 3]> =
-            operands.collect::<Option<_>>().filter(|_| data.effects() == Effects::empty())?;
-        let Outcome::Value(bits) = evaluate(data, &operands).filter(|_| !operands.is_empty())? else {
-            return None;
+        let bits = match data.opcode {
+            Opcode::TagOf => known_tag(module, function, bound(&bindings, function.args(inst)[0]))?.into(),
+            _ => fold(data, operands)?,
         };
         let result = function.result(inst);
         bindings.push((result, function.constant(function.ty(result), bits)));
         inst = function.next_inst(inst)?;
     }
-}
-
-fn used_outside_their_blocks(function: &Function) -> EntitySet<Value> {
-    let mut outliving = EntitySet::with_capacity(function.value_limit());
-    for block in function.blocks() {
-        let by_insts = function.insts(block).flat_map(|inst| function.args(inst));
-        let by_edges = function.edges(block).iter().flat_map(|&edge| function.edge_args(edge));
-        for &value in by_insts.chain(by_edges).filter(|&&value| home(function, value) != Some(block)) {
-            outliving.insert(value);
-        }
-    }
-    outliving
 }

@@ -4,7 +4,7 @@
 //! stay if the loop cannot write them. Only the latest few facts are kept, so this is linear.
 
 use crate::alias::{Aliases, Location, Touch};
-use crate::loops::LoopWrites;
+use crate::loops::writes::LoopWrites;
 use crate::traits::moves_with_frame;
 use xlower_ir::entity::{EntitySet, SecondaryMap};
 use xlower_ir::{Address, Block, Cfg, Function, Inst, Opcode, Value};
@@ -17,6 +17,9 @@ struct Fact {
     value: Value,
     /// The store that made it so, if that is in this block and nothing may have read it.
     unread_store: Option<Inst>,
+    /// Whether it owes nothing to alias classes. Memory may be put to use in another class, and then a
+    /// store that seems to change nothing takes it back.
+    is_certain: bool,
 }
 
 pub struct Memory<'m> {
@@ -47,7 +50,12 @@ impl<'m> Memory<'m> {
             cfg.preds(block).iter().filter(|&&pred| visited.contains(pred)).map(|&pred| self.at_end[pred]);
         let mut ends = ends.map(|(start, end)| &self.saved[start..end]);
         let first = ends.next().unwrap_or_default();
-        self.facts.extend(first.iter().map(|&(at, value)| Fact { at, value, unread_store: None }));
+        self.facts.extend(first.iter().map(|&(at, value)| Fact {
+            at,
+            value,
+            unread_store: None,
+            is_certain: !at.has_class(),
+        }));
         ends.for_each(|other| self.facts.retain(|fact| other.contains(&(fact.at, fact.value))));
         if cfg.preds(block).iter().any(|&pred| !visited.contains(pred)) {
             self.facts.retain(|fact| !self.loops.may_write(&self.aliases, block, fact.at));
@@ -67,12 +75,12 @@ impl<'m> Memory<'m> {
             return None;
         }
         let access = self.aliases.plain_access(function, inst);
-        let known = access
-            .and_then(|at| self.facts.iter().find(|fact| fact.at == at && function.ty(fact.value) == data.ty))
-            .copied();
+        let tells =
+            |fact: &&Fact, at| self.aliases.stands_for(fact.at, at) && function.ty(fact.value) == data.ty;
+        let known = access.and_then(|at| self.facts.iter().find(|fact| tells(fact, at))).copied();
         match (data.opcode, known) {
             (Opcode::Load, Some(fact)) => return Some(fact.value),
-            (Opcode::Store, Some(fact)) if fact.value == function.args(inst)[0] => {
+            (Opcode::Store, Some(fact)) if fact.is_certain && fact.value == function.args(inst)[0] => {
                 function.erase_inst(inst);
                 return None;
             }
@@ -84,7 +92,11 @@ impl<'m> Memory<'m> {
 
         let (reads, writes) = (self.aliases.reads(function, inst), self.aliases.writes(function, inst));
         if !matches!(writes, Touch::Nothing) {
-            self.facts.retain(|fact| !self.aliases.may_touch(&writes, fact.at) && Some(fact.at) != access);
+            self.facts.retain_mut(|fact| {
+                fact.is_certain = !fact.at.has_class();
+                !self.aliases.may_touch(&writes, fact.at)
+                    && !access.is_some_and(|at| at.is_same_bytes(fact.at))
+            });
         }
         for fact in self
             .facts
@@ -118,6 +130,6 @@ impl<'m> Memory<'m> {
         if self.facts.len() == MOST_FACTS {
             self.facts.remove(0);
         }
-        self.facts.push(Fact { at, value, unread_store });
+        self.facts.push(Fact { at, value, unread_store, is_certain: true });
     }
 }

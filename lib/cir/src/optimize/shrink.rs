@@ -1,0 +1,95 @@
+//! The reductions that never make a program larger.
+//!
+//! Within a function they are those of the optimizer on blocks, whose rules know constructors, casts and
+//! closures. This adds what a nested function can know of the values that it captures: constants, closures
+//! of top-level functions, and the tags and immutable fields of objects.
+
+use super::captures::{Captures, origin_of};
+use crate::nest::{Code, Fun, Nest, Origin};
+use crate::tidy::tidy_function;
+use xlower_ir::{Builder, Inst, InstData, Module, Opcode, Replacements, Type, Value};
+use xlower_opt::objects::{known_field, known_tag, without_casts};
+
+/// Returns whether a nested function has learnt anything, which may let it learn more.
+pub fn shrink(module: &mut Module) -> bool {
+    crate::promote::forward_constant_variables(module);
+    let mut has_learnt = false;
+    for nest in super::modest_nests(module) {
+        let mut captures = Captures::new(&nest);
+        let known: Vec<_> =
+            nest.funs.keys().skip(1).map(|fun| (fun, known_values(module, &nest, fun))).collect();
+        has_learnt |= known.iter().any(|(_, values)| !values.is_empty());
+        // No operand of a `fun` may change before all the captures are added.
+        let obtain = |(fun, values): (Fun, Vec<(Value, Known<Origin>)>)| {
+            let obtain = |(value, known)| match known {
+                Known::Same(origin) => (value, Known::Same(captures.obtain(module, fun, origin))),
+                Known::Made(data) => (value, Known::Made(data)),
+            };
+            (fun, values.into_iter().map(obtain).collect())
+        };
+        for (fun, values) in known.into_iter().map(obtain).collect::<Vec<(Fun, Vec<_>)>>() {
+            nest[fun].code.edit(module, |function, _| replace(function, values));
+        }
+    }
+    for code in Code::innermost_first(module) {
+        code.edit(module, |function, module| {
+            tidy_function(function, module);
+            for _ in 0..2 {
+                xlower_opt::simplify::run(function, module);
+                xlower_opt::dce::run(function);
+                xlower_opt::cfg::simplify(function, module);
+            }
+            tidy_function(function, module);
+        });
+    }
+    has_learnt
+}
+
+enum Known<T> {
+    Same(T),
+    /// An instruction without operands gives it.
+    Made(InstData),
+}
+
+fn known_values(module: &Module, nest: &Nest, fun: Fun) -> Vec<(Value, Known<Origin>)> {
+    let function = nest[fun].code.get(module);
+    let outside = |value| match origin_of(module, nest, fun, without_casts(function, value)) {
+        Origin::Value(owner, value) if owner != fun => Some((owner, nest[owner].code.get(module), value)),
+        _ => None,
+    };
+    let of_capture = |&capture: &Value| match nest.origin(fun, capture) {
+        constant @ Origin::Constant(ty, _) if !ty.is_heap_type() => Some((capture, Known::Same(constant))),
+        _ => {
+            let (_, outer, value) = outside(capture)?;
+            let data = outer.data(outer.def_inst(value)?);
+            (data.opcode == Opcode::Closure).then_some((capture, Known::Made(data)))
+        }
+    };
+    let of_result = |inst: Inst| {
+        let data =
+            Some(function.data(inst)).filter(|data| matches!(data.opcode, Opcode::TagOf | Opcode::Field))?;
+        let (owner, outer, object) = outside(function.args(inst)[0])?;
+        let origin = match data.opcode {
+            Opcode::TagOf => Origin::Constant(Type::I32.into(), known_tag(module, outer, object)?.into()),
+            _ => origin_of(module, nest, owner, known_field(module, outer, object, data)?),
+        };
+        Some((function.result(inst), Known::Same(origin)))
+    };
+    let captures = module.split_params(function).1.iter().filter_map(of_capture);
+    captures.chain(function.all_insts().filter_map(of_result)).collect()
+}
+
+fn replace(function: &mut xlower_ir::Function, values: Vec<(Value, Known<Value>)>) {
+    let (start, mut replacements) =
+        (function.first_inst(function.entry()).expect("a block is not empty"), Replacements::default());
+    for (old, known) in values {
+        let (ty, place) = (function.value_type(old), function.def_inst(old).unwrap_or(start));
+        let build = &mut Builder::before(function, place);
+        let new = match known {
+            Known::Same(value) => build.with_type(value, ty),
+            Known::Made(data) => build.typed_value(data, &[], ty),
+        };
+        replacements.insert(old, new);
+    }
+    replacements.apply(function);
+}
