@@ -18,7 +18,7 @@ mod stack;
 mod symbols;
 mod variadic;
 
-pub use process::run;
+pub use process::{run, run_and_return};
 
 use std::ffi::CString;
 use std::fmt;

@@ -10,19 +10,36 @@ use xlower_ir::{Body, Convention, Module, Signature, Type};
 
 /// Runs the `main` of a verified module, and ends the process as the program does.
 pub fn run(module: &'static Module, options: Options) -> ! {
+    let (mut machine, status) = run_main(module, options);
+    machine.exit(status)
+}
+
+/// The same, but if `main` returns, this flushes C's streams and gives its status. The program must leave
+/// nothing for C to call later, such as a destructor.
+pub fn run_and_return(module: &'static Module, options: Options) -> i32 {
+    let (_, status) = run_main(module, options);
+    flush_streams();
+    status
+}
+
+fn run_main(module: &'static Module, options: Options) -> (Machine, i32) {
     let options = Box::leak(Box::new(options));
     let mut machine = Machine::new(module, options)
         .unwrap_or_else(|fault| stop(options, Site::Module.blame(module, fault)));
     match machine.start() {
-        Ok(status) => machine.exit(status),
+        Ok(status) => (machine, status),
         Err(fault) => stop(options, machine.site.blame(module, fault)),
     }
 }
 
-/// Aborts as native code does, unless it is the interpreter that gives up.
-pub fn stop(options: &Options, stop: Stop) -> ! {
+fn flush_streams() {
     // SAFETY: null stands for every stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Aborts as native code does, unless it is the interpreter that gives up.
+pub fn stop(options: &Options, stop: Stop) -> ! {
+    flush_streams();
     (options.report)(&stop);
     if !matches!(stop.fault, Fault::Refused(_)) {
         std::process::abort();
