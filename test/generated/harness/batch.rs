@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use xlower_driver::OptLevel;
 
 use super::faults::Fault;
+use super::interpreter::Place;
 use super::native::{LEVELS, Linker, Runnable, load, object_name};
 use super::process::{Ending, Exit};
 use super::stages::{Prepared, prepare};
@@ -91,14 +92,20 @@ impl Batch {
         Ok(report)
     }
 
+    /// After a failure it goes again with more care, which tells what a stage that crashed had printed.
     fn prepare(&self, seed: u64, scratch: &Scratch) -> Result<Prepared> {
-        let ending = Ending::of(|| match prepare(self.family, seed, self.fault, scratch) {
+        self.prepare_in_child(seed, Place::ThisProcess, scratch)
+            .or_else(|error| self.prepare_in_child(seed, Place::Child, scratch).and(Err(error)))
+    }
+
+    fn prepare_in_child(&self, seed: u64, place: Place, scratch: &Scratch) -> Result<Prepared> {
+        let ending = Ending::of(|| match prepare(self.family, seed, self.fault, place, scratch) {
             Ok(prepared) => {
-                println!("{}", serde_json::to_string(&prepared).expect("it is plain data"));
+                eprintln!("{}", serde_json::to_string(&prepared).expect("it is plain data"));
                 0
             }
             Err(error) => {
-                println!("{error:#}");
+                eprintln!("{error:#}");
                 1
             }
         })?;

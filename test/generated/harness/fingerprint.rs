@@ -40,7 +40,7 @@ fn hash_function(function: &Function, state: &mut FxHasher) {
         block.hash(state);
         function.params(block).iter().for_each(|&param| (param, function.value_type(param)).hash(state));
         for inst in function.insts(block) {
-            (function.data(inst), function.args(inst)).hash(state);
+            (function.data(inst), function.args(inst), function.alias_class(inst)).hash(state);
             function.results(inst).for_each(|result| (result, function.value_type(result)).hash(state));
         }
         for &edge in function.edges(block) {

@@ -7,6 +7,7 @@
 mod batch;
 mod faults;
 mod fingerprint;
+mod interpreter;
 mod native;
 mod process;
 mod stages;

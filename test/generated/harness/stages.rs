@@ -8,11 +8,11 @@ use xlower_driver::{
     Color, CompileOptions, Nesting, OptLevel, Pass, PassRun, Pipeline, Source, compile, print, read, render,
     verify,
 };
-use xlower_interp::{Fault as Stopped, Options};
 use xlower_ir::{Level, Module};
 
 use super::faults::{Fault, Moment};
 use super::fingerprint::Fingerprint;
+use super::interpreter::{Place, interpret};
 use super::native::{LEVELS, object_name, prepare_to_share};
 use super::process::{Ending, Exit};
 use super::{Family, Rigor, Tally};
@@ -25,15 +25,22 @@ pub struct Prepared {
     pub tally: Tally,
 }
 
-/// Prints what it is about to do, for the sake of a panic or an endless loop.
-pub fn prepare(family: Family, seed: u64, fault: Option<Fault>, scratch: &Scratch) -> Result<Prepared> {
+/// Says on standard error what it is about to do, for the sake of a panic or an endless loop. `place` is for
+/// the stages of a program that returns.
+pub fn prepare(
+    family: Family,
+    seed: u64,
+    fault: Option<Fault>,
+    place: Place,
+    scratch: &Scratch,
+) -> Result<Prepared> {
     let program = family.generate(seed);
     let source = Source::new(format!("module.{}", family.level()), program.text);
     scratch.write(&source.name, &source.text)?;
     let original = read_source(&source)?;
 
     let runnable = as_xrun_runs(original.clone());
-    let expected = interpret(&runnable)?;
+    let expected = interpret(&runnable, Place::Child)?;
     let may_have_stopped = expected.is_trap() || matches!(expected.exit, Exit::Status(status) if status > 1);
     ensure!(
         expected.exit == Exit::Status(0) || program.may_trap && may_have_stopped,
@@ -53,7 +60,9 @@ pub fn prepare(family: Family, seed: u64, fault: Option<Fault>, scratch: &Scratc
         lines: source.text.lines().count() as u64,
         ..Tally::default()
     };
-    let mut checker = Checker { seed, rigor, fault, scratch, expected, tally, checked: HashMap::new() };
+    let place = if expected.exit == Exit::Status(0) { place } else { Place::Child };
+    let mut checker =
+        Checker { seed, rigor, fault, place, scratch, expected, tally, checked: HashMap::new() };
     if rigor == Rigor::Quick {
         checker.checked.insert(Fingerprint::of(&runnable), None);
     }
@@ -65,6 +74,7 @@ struct Checker<'a> {
     seed: u64,
     rigor: Rigor,
     fault: Option<Fault>,
+    place: Place,
     scratch: &'a Scratch,
     expected: Ending,
     tally: Tally,
@@ -77,7 +87,9 @@ impl Checker<'_> {
         let nesting = Nesting::ALL[self.seed as usize % Nesting::ALL.len()];
         if self.rigor == Rigor::Thorough {
             let printed = read_source(&Source::new("printed", print(original)))?;
-            self.expected.require(&interpret(&as_xrun_runs(printed))?).context("as it was printed")?;
+            self.expected
+                .require(&interpret(&as_xrun_runs(printed), self.place)?)
+                .context("as it was printed")?;
             for &other in
                 Nesting::ALL.iter().filter(|&&other| other != nesting && original.level == Level::Cir)
             {
@@ -88,7 +100,7 @@ impl Checker<'_> {
         let plain = self.lower(original, OptLevel::O1, nesting)?;
         let optimized = self.lower(original, OptLevel::O2, nesting)?;
         for (level, lowered) in LEVELS.into_iter().zip([plain.clone(), plain, optimized]) {
-            println!("compiling at -{level:?} -nested={nesting}");
+            eprintln!("compiling at -{level:?} -nested={nesting}");
             let options = CompileOptions { nesting, check_allocation: true, ..CompileOptions::default() };
             let compiled = match self.rigor {
                 Rigor::Thorough => compile(original.clone(), &CompileOptions { opt_level: level, ..options }),
@@ -106,7 +118,7 @@ impl Checker<'_> {
 
     /// Gives the LIR that the code generator would get.
     fn lower(&mut self, original: &Module, level: OptLevel, nesting: Nesting) -> Result<Module> {
-        println!("running the passes of -{level:?} -nested={nesting}");
+        eprintln!("running the passes of -{level:?} -nested={nesting}");
         let mut module = original.clone();
         let fault = self.fault.filter(|_| level == OptLevel::O2);
         if let Some(fault) = fault.filter(|fault| fault.moment() == Moment::FirstPass) {
@@ -126,7 +138,7 @@ impl Checker<'_> {
             count += 1;
             // A pipeline cannot be stopped, and later passes would trust what is wrong.
             if let Err(error) = self.check_stage(module, fingerprint, can_interpret) {
-                println!("after `{}`, which is pass {count}: {error:#}", pass.name);
+                eprintln!("after `{}`, which is pass {count}: {error:#}", pass.name);
                 std::process::exit(1);
             }
         });
@@ -153,7 +165,7 @@ impl Checker<'_> {
             if can_interpret {
                 self.tally.stages += 1;
                 for module in [module].into_iter().chain(&reread) {
-                    self.expected.require(&interpret(module)?).context("in the interpreter")?;
+                    self.expected.require(&interpret(module, self.place)?).context("in the interpreter")?;
                 }
             }
             Ok(())
@@ -169,19 +181,4 @@ fn as_xrun_runs(mut module: Module) -> Module {
 
 fn read_source(source: &Source) -> Result<Module> {
     read(source).map_err(|errors| anyhow!("{}", render(source, &errors, Color::Off)))
-}
-
-fn interpret(module: &Module) -> Result<Ending> {
-    Ending::of(|| {
-        #[allow(unsafe_code)]
-        // SAFETY: `run` ends the process without returning or unwinding past the module's owner.
-        let module: &'static Module = unsafe { &*std::ptr::from_ref(module) };
-        let report = |stop: &xlower_interp::Stop| match (&stop.fault, stop.loc) {
-            (Stopped::Undefined(_), Some(loc)) => eprintln!("{}, at byte {}", stop.fault, loc.0),
-            _ => eprintln!("{}", stop.fault),
-        };
-        let (arguments, libraries) = (vec![c"program".to_owned()], Vec::new());
-        let heap_limit = Options::DEFAULT_HEAP_LIMIT;
-        xlower_interp::run(module, Options { arguments, libraries, heap_limit, report: Box::new(report) })
-    })
 }
