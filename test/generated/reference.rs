@@ -1,13 +1,12 @@
 //! Runs generated LIR by the book, to say what its compiled form must give.
 //!
-//! It knows only what the generators emit: data starts as zeros.
+//! It knows only what the generators emit: data starts as zeros, or as an array of words.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use xlower_ir::entity::{EntityRef, SecondaryMap};
 use xlower_ir::{
-    Attr, Block, Body, Function, Inst, InstData, Module, Opcode, Outcome, Promises, Symbol, TrapCause, Type,
-    Value, evaluate, promises_kept,
+    Attr, Block, Body, Function, Inst, InstData, Literal, Module, Opcode, Outcome, Promises, Symbol,
+    TrapCause, Type, Value, evaluate, promises_kept,
 };
 
 use crate::experiment::Words;
@@ -22,9 +21,20 @@ pub struct Machine<'m> {
     module: &'m Module,
     /// An address is an index into this. A function's address is its symbol, and a block's its id.
     memory: Vec<u8>,
-    data: HashMap<Symbol, u64>,
-    /// For each operation that has run, the promises that have held every time.
-    pub kept_promises: HashMap<(Symbol, Inst), Promises>,
+    data: FxHashMap<Symbol, u64>,
+    pub record: Record,
+}
+
+/// Memory is taken to be cut into stripes of this size, so that one word tells which bytes of them an access touches.
+pub const STRIPE_BYTES: u32 = u64::BITS;
+
+/// What each instruction that has run has done.
+#[derive(Default)]
+pub struct Record {
+    /// The promises that have held every time.
+    pub kept_promises: FxHashMap<(Symbol, Inst), Promises>,
+    /// A bit for each byte of a stripe.
+    pub touched: FxHashMap<(Symbol, Inst), u64>,
 }
 
 struct Frame<'m> {
@@ -49,11 +59,16 @@ impl Frame<'_> {
 impl<'m> Machine<'m> {
     pub fn new(module: &'m Module) -> Machine<'m> {
         let mut machine =
-            Machine { module, memory: Vec::new(), data: HashMap::new(), kept_promises: HashMap::new() };
+            Machine { module, memory: Vec::new(), data: FxHashMap::default(), record: Record::default() };
         for (symbol, definition) in module.symbols() {
             if let Body::Data(data) = &definition.body {
                 let address = machine.allocate(module.layouts.size(data.layout), 3);
                 machine.data.insert(symbol, address);
+                let Literal::Array(words) = &data.init else { continue };
+                for (address, word) in (address..).step_by(8).zip(words) {
+                    let &Literal::Bits(bits) = word else { panic!("no generator should emit {word:?}") };
+                    machine.store(Type::I64, address, bits);
+                }
             }
         }
         machine
@@ -105,6 +120,9 @@ impl<'m> Machine<'m> {
             let index = address.index.map_or(0, |(index, scale)| frame.get(index).wrapping_mul(scale.into()));
             let address =
                 frame.get(address.base).wrapping_add(index).wrapping_add_signed(address.offset.into());
+            let bytes = (1u64 << data.ty.bytes()) - 1;
+            *self.record.touched.entry((function.symbol(), inst)).or_default() |=
+                bytes.rotate_left(address as u32 % STRIPE_BYTES);
             return Ok(vec![self.access(data, address, &args)]);
         }
         let sizes: Vec<_> = args.iter().map(|&bits| bits as usize).collect();
@@ -150,7 +168,7 @@ impl<'m> Machine<'m> {
             return Ok(());
         }
         let kept = promises_kept(data, args);
-        *self.kept_promises.entry(place).or_insert(kept) &= kept;
+        *self.record.kept_promises.entry(place).or_insert(kept) &= kept;
         if kept.contains(data.promises) { Ok(()) } else { Err(Stop::BrokenPromise) }
     }
 

@@ -33,8 +33,10 @@ pub fn generate(seed: u64) -> Program {
     // The room beyond the tanks is for values of type `ptr` to point into.
     let bytes = 4 * writer.fuel_tanks + 256;
     let rounds = if writer.scale == Scale::Small && !is_lean { 2 } else { 3 };
+    let calls = "  call @round()\n".repeat(rounds);
+    let main = format!("export fun \"c\" @main() -> i32 {{\n{calls}  return 0\n}}");
     let text = format!(
-        "{}\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\nconst @rounds = i64 {rounds}\n",
+        "{}\n{main}\n\ndata @fuel = [{bytes} x i8] zero\nconst @fuel_bytes = i64 {bytes}\n",
         writer.module
     );
     Program { text: with_prelude(text), may_trap: writer.may_trap, output: None }

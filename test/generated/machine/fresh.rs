@@ -63,6 +63,25 @@ impl Writer<'_> {
         if self.program.rng.one_in(3) { self.repeat(check) } else { check(self) }
     }
 
+    /// Reads the fields of an object that nothing writes, though what they lead to may change.
+    pub fn use_tuple(&mut self) {
+        let types = self.program.random_types();
+        let fields = self.operands(&types);
+        let tuple = self.temporary(format!("make_tagged immutable 3({fields})"));
+        if self.program.rng.bool() {
+            self.line(format!("set_global @litter, {tuple}"));
+        }
+        let read = |writer: &mut Self| {
+            writer.statements(1);
+            for (index, &ty) in types.iter().enumerate().take(4) {
+                let promise = writer.program.rng.pick(&["", "immutable "]);
+                let field = writer.value(ty, format!("load {promise}{ty} [{tuple} + {}]", 8 * index));
+                writer.observe(&field);
+            }
+        };
+        if self.program.rng.one_in(3) { self.repeat(read) } else { read(self) }
+    }
+
     fn kept_node(&mut self, value: &Named, next: &Named) -> Named {
         Named { name: self.temporary(format!("make_tagged 1({value}, {next})")), ty: Type::Ref }
     }
@@ -78,8 +97,10 @@ impl Writer<'_> {
         match self.program.rng.u32(..8) {
             0 => self.temporary("static_ref @static"),
             1 => {
-                let (number, bits) = (self.operand(Type::I64), self.program.rng.pick(&[1, 1, 3]));
-                let odd = self.temporary(format!("or i64 {number}, {bits}"));
+                let number = self.operand(Type::I64);
+                let doubled = self.temporary(format!("shl i64 {number}, 1"));
+                let (opcode, low) = (self.program.rng.pick(&["or", "add"]), self.program.rng.pick(&[1, 3]));
+                let odd = self.temporary(format!("{opcode} i64 {doubled}, {low}"));
                 self.temporary(format!("bitcast i64 {odd} to ref"))
             }
             2 => {

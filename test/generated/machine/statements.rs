@@ -41,7 +41,7 @@ impl Writer<'_> {
     pub fn statements(&mut self, most: usize) {
         self.depth += 1;
         for _ in 0..self.program.rng.usize(1..=most) {
-            let kinds = if self.depth > MOST_DEPTH || self.is_leaf() { 9 } else { 24 };
+            let kinds = if self.depth > MOST_DEPTH || self.is_leaf() { 9 } else { 25 };
             match self.program.rng.u32(..kinds) {
                 6 | 9 | 14 if self.program.tags.is_empty() => self.allocate_run(),
                 7 | 8 | 10 | 11 if self.program.tags.is_empty() => self.fill_later(),
@@ -63,6 +63,7 @@ impl Writer<'_> {
                 19 => self.repeat(|writer| writer.statements(2)),
                 20 => self.allocate_run(),
                 21 => self.fill_later(),
+                22 => self.use_tuple(),
                 _ => {
                     let condition = self.coin();
                     self.only_if(&condition, |writer| writer.statements(3));
@@ -175,15 +176,29 @@ impl Writer<'_> {
         self.line(format!("store i64 [{slot} + 16], 0"));
     }
 
+    /// A loop with its test at the top, or at the bottom.
     pub fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
-        let (head, after) = (self.program.fresh("^b"), self.program.fresh("^b"));
-        let first = self.operand(Type::Ref);
+        let [head, rest, after] = ["^b"; 3].map(|stem| self.program.fresh(stem));
+        let (first, factor, any) =
+            (self.operand(Type::Ref), self.operand(Type::I64), self.operand(Type::I32));
+        let (tests_first, limit) = (self.program.rng.bool(), self.temporary(format!("and i32 {any}, 3")));
         self.line(format!("jump {head}(0, {first})"));
-        let count = &self.block(&head, &[Type::I64, Type::Ref])[0];
+        let count = &self.block(&head, &[Type::I32, Type::Ref])[0];
+        let (again, at_head) = (self.temporary(format!("icmp slt i32 {count}, {limit}")), self.scope.len());
+        if tests_first {
+            self.line(format!("branch {again}, {rest}, {after}"));
+            self.block(&rest, &[]);
+        }
+        let wide = self.temporary(format!("sext i32 {count} to i64"));
+        self.value(Type::I64, format!("mul i64 {wide}, {factor}"));
         body(self);
-        let (next, carried) = (self.temporary(format!("add i64 {count}, 1")), self.operand(Type::Ref));
-        let again = self.temporary(format!("icmp ult i64 {next}, 3"));
-        self.line(format!("branch {again}, {head}({next}, {carried}), {after}"));
+        let (next, carried) = (self.temporary(format!("add i32 {count}, 1")), self.operand(Type::Ref));
+        if tests_first {
+            self.line(format!("jump {head}({next}, {carried})"));
+            self.scope.truncate(at_head);
+        } else {
+            self.line(format!("branch {again}, {head}({next}, {carried}), {after}"));
+        }
         self.block(&after, &[]);
     }
 }

@@ -1,6 +1,6 @@
 //! Pointers, and accesses through them in every addressing form.
 
-use xlower_ir::{Address, Attr, Convention, InstData, Opcode, Order, Type, Value};
+use xlower_ir::{Address, Attr, Convention, InstData, IntCond, Opcode, Order, Promises, Type, Value};
 
 use super::Generator;
 use crate::values::Choose;
@@ -145,6 +145,37 @@ impl Generator<'_> {
                 let again = self.builder.load(ty, address);
                 self.observe(&[again]);
             }
+        }
+    }
+
+    /// Writes a word unless that has been done. Only from then on may a load say that it never changes.
+    pub(super) fn settle(&mut self) {
+        let (base, any) = (self.builder.address(self.program.settled), self.operand(Type::I64));
+        let address =
+            Address { base, index: Some((self.builder.binary_with(Opcode::And, any, 3), 8)), offset: 0 };
+        let old = self.builder.load(Type::I64, address);
+        let is_unset = self.builder.icmp_with(IntCond::Eq, old, 0);
+        let [write, read] = [(); 2].map(|()| self.builder.new_block());
+        self.terminate(Opcode::Branch, &[is_unset], &[(write, Vec::new()), (read, Vec::new())]);
+        self.builder.move_to_end(write);
+        let new = self.builder.binary_with(Opcode::Or, any, 0x100);
+        self.builder.store(address, new);
+        self.builder.jump(read, &[]);
+
+        self.builder.move_to_end(read);
+        let look = |generator: &mut Self| {
+            let load = InstData::new(Opcode::Load, Type::I64).promising(Promises::IMMUTABLE);
+            let load = generator.builder.access(load, Order::Plain, address, &[]);
+            generator.observe(&[generator.builder.function.result(load)]);
+        };
+        if self.rng.bool() {
+            look(self);
+        }
+        self.nested_statements();
+        if self.rng.bool() {
+            look(self)
+        } else {
+            self.counted_loop(Type::I32, 2, &[], |generator, _| look(generator))
         }
     }
 

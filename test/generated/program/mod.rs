@@ -9,20 +9,25 @@ mod calls;
 mod graph;
 mod loops;
 mod memory;
+mod promises;
 mod statements;
 mod terminators;
 
 use fastrand::Rng;
 use xlower_ir::{
-    Address, Builder, Convention, InstData, Level, Linkage, Literal, Module, Opcode, Promises, Signature,
-    Symbol, SymbolKind, Type, Value,
+    Address, Builder, Convention, InstData, Level, Linkage, Literal, Module, Opcode, Signature, Symbol,
+    SymbolKind, Type, Value,
 };
 
 use self::statements::Statement;
-use crate::experiment::{WORD_COUNT, Words, define_array, define_function, entry_signature, word};
+use crate::experiment::{Words, define_array, define_function, entry_signature, word};
 use crate::reference::{Machine, Stop};
 use crate::values::{Choose, random_value};
 use crate::{harness, list};
+
+const REGION_WORDS: usize = memory::REGION_SIZE as usize / 8;
+/// From how many places in the noise a region may be filled.
+const NOISE_STARTS: usize = 32;
 
 pub fn generate(seed: u64) -> harness::Program {
     let mut rng = Rng::with_seed(seed);
@@ -50,16 +55,8 @@ pub fn generate(seed: u64) -> harness::Program {
         }
     }
 
-    // What held in every run may be promised.
-    let kept = machine.kept_promises;
-    module.edit_functions(|function, _| {
-        for inst in function.blocks().flat_map(|block| function.insts(block)).collect::<Vec<_>>() {
-            if let Some(&kept) = kept.get(&(function.symbol(), inst)) {
-                let promises = kept & Promises::from_bits_truncate(rng.u8(..).into());
-                function.set_data(inst, function.data(inst).promising(promises));
-            }
-        }
-    });
+    let record = machine.record;
+    promises::add(&mut module, &record, &mut rng);
     let (words, bytes) = (inputs.as_flattened(), size_of_val(&inputs[..]));
     let text = format!(
         "{}\ndata @inputs = [{} x i64] [{}]\nconst @input_bytes = i64 {bytes}\n\n{}",
@@ -80,6 +77,9 @@ struct Program {
     trace: Symbol,
     /// Memory that any function may use: one local, one exported and one thread-local.
     regions: [Symbol; 3],
+    /// Four words, each of which is written once.
+    settled: Symbol,
+    noise: Symbol,
     callees: Vec<Callee>,
 }
 
@@ -116,11 +116,15 @@ struct Generator<'a> {
 fn define_all(seed: u64, scale: usize, may_trap: bool, rng: &mut Rng) -> (Module, Symbol) {
     let mut module = Module::new(Level::Lir);
     let mut data = |name: &str, words| define_array(&mut module, name, Type::I64, words, Literal::Zero);
-    let regions = ["local", "exported", "per_thread"]
-        .map(|name| data(&format!("{name}{seed}"), memory::REGION_SIZE as usize / 8));
-    let trace = data("trace", 1);
-    module.symbol_mut(trace).linkage = Linkage::Local;
-    module.symbol_mut(regions[0]).linkage = Linkage::Local;
+    let regions =
+        ["local", "exported", "per_thread"].map(|name| data(&format!("{name}{seed}"), REGION_WORDS));
+    let (trace, settled) = (data("trace", 1), data("settled", 4));
+    let words: Vec<_> =
+        (0..REGION_WORDS + NOISE_STARTS).map(|_| Literal::Bits(random_value(Type::I64, rng))).collect();
+    let noise = define_array(&mut module, "noise", Type::I64, words.len(), Literal::Array(words.into()));
+    for symbol in [trace, settled, noise, regions[0]] {
+        module.symbol_mut(symbol).linkage = Linkage::Local;
+    }
     module.symbol_mut(regions[2]).kind = SymbolKind::Data { constant: false, thread_local: true };
     let signature = Signature::new(Convention::C, &[], &[]);
     let symbol = define_function(&mut module, "clobber_registers", &signature, |_, mut builder, _| {
@@ -128,7 +132,7 @@ fn define_all(seed: u64, scale: usize, may_trap: bool, rng: &mut Rng) -> (Module
     });
     module.symbol_mut(symbol).linkage = Linkage::Weak;
     let callees = vec![Callee { symbol, signature, cost: 1 }];
-    let mut program = Program { scale, may_trap, trace, regions, callees };
+    let mut program = Program { scale, may_trap, trace, regions, settled, noise, callees };
 
     let conventions = rng.pick(&[&[Convention::C][..], &[Convention::C, Convention::Cbx, Convention::Cbx]]);
     for number in 0..rng.usize(1..=program.scale) {
@@ -184,39 +188,36 @@ impl Program {
 }
 
 impl Generator<'_> {
-    /// Spreads the input over memory, calls every function, and gives back the hash.
+    /// Fills memory as the input says, calls every function, and gives back the hash.
     fn entry(&mut self, words: Value) {
         let regions = self.program.regions.map(|region| self.builder.address(region));
-        self.for_each_word(|builder, index| {
-            let which = builder.binary_with(Opcode::URem, index, WORD_COUNT as u64);
-            let mut value =
-                builder.load(Type::I64, Address { base: words, index: Some((which, 8)), offset: 0 });
-            for base in regions {
-                value = builder.binary(Opcode::Rotl, value, index);
-                builder.store(Address { base, index: Some((index, 8)), offset: 0 }, value);
-            }
-            Vec::new()
-        });
+        let (noise, size) = (
+            self.builder.address(self.program.noise),
+            self.builder.constant(Type::I64, memory::REGION_SIZE.into()),
+        );
+        for (index, region) in regions.into_iter().enumerate() {
+            let any = self.builder.load(Type::I64, word(words, index));
+            let start = self.builder.binary_with(Opcode::And, any, NOISE_STARTS as u64 - 1);
+            let from = self.builder.offset(Address { base: noise, index: Some((start, 8)), offset: 0 });
+            self.builder.inst(InstData::untyped(Opcode::MemCopy), &[region, from, size]);
+        }
+        let size = self.builder.constant(Type::I64, size_of::<Words>() as u64);
+        self.builder.inst(InstData::untyped(Opcode::MemCopy), &[regions[0], words, size]);
         for callee in &self.program.callees[1..] {
             self.call(callee);
             self.observe_unused();
         }
-        self.for_each_word(|builder, index| {
-            let load = |base| builder.load(Type::I64, Address { base, index: Some((index, 8)), offset: 0 });
-            regions.map(load).to_vec()
+        self.counted_loop(Type::I64, REGION_WORDS as u64, &[], |generator, index| {
+            let load = |base| {
+                generator.builder.load(Type::I64, Address { base, index: Some((index, 8)), offset: 0 })
+            };
+            let values = regions.map(load);
+            generator.observe(&values);
         });
         let trace = self.builder.address(self.program.trace);
         let hash = self.builder.load(Type::I64, Address::new(trace, 0));
         self.builder.store(word(words, 0), hash);
         self.builder.inst(InstData::untyped(Opcode::Return), &[]);
-    }
-
-    /// Loops over the indices of a region's words, observing what `body` gives.
-    fn for_each_word(&mut self, body: impl FnOnce(&mut Builder, Value) -> Vec<Value>) {
-        self.counted_loop(Type::I64, memory::REGION_SIZE as u64 / 8, &[], |generator, index| {
-            let values = body(&mut generator.builder, index);
-            generator.observe(&values);
-        });
     }
 
     /// A number from zero to `factor` times the scale, more often small than large.

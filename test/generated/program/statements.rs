@@ -28,6 +28,7 @@ const KINDS: &[(Statement, usize)] = &[
     (|generator| generator.counting_loop(), 1),
     (|generator| generator.division(), 1),
     (|generator| generator.steady_value(), 1),
+    (|generator| generator.settle(), 1),
     (|generator| generator.access_again(), 5),
 ];
 

@@ -10,14 +10,19 @@ mod data;
 mod prompts;
 
 use super::types::{I64, Ty};
-use super::writer::{Context, Label, Named, Writer};
+use super::writer::{Context, Label, Named, Writer, declarations};
 use crate::values::Choose;
 
 /// It gets a size, which may be zero.
 pub type Statement = fn(&mut Writer, usize);
 
-const COMMON: &[Statement] =
-    &[Writer::lean_effect, Writer::lean_choice, Writer::call_top_level, Writer::call_nested];
+const COMMON: &[Statement] = &[
+    Writer::lean_effect,
+    Writer::lean_choice,
+    Writer::lean_loop,
+    Writer::call_top_level,
+    Writer::call_nested,
+];
 const FEATURES: [&[Statement]; 3] = [
     &[Writer::construct_early, Writer::take_apart, Writer::take_apart, Writer::change_field],
     &[Writer::define_closure, Writer::call_closure, Writer::call_closure, Writer::call_higher_order],
@@ -163,6 +168,26 @@ impl Writer {
     fn lean_choice(&mut self, size: usize) {
         let ty = self.rng.pick(&self.diet.types);
         self.either(&ty, size);
+    }
+
+    /// It carries a value of any of the program's types.
+    fn lean_loop(&mut self, size: usize) {
+        let (ty, head, any) = (self.rng.pick(&self.diet.types), self.fresh("^k"), self.number());
+        let (first, limit) = (self.lean_operand(&ty, 0), self.temporary(format!("and i64 {any}, 3")));
+        self.line(format!("jump {head}(0, {first})"));
+        let (params, end) =
+            (self.names(&[I64, ty.clone()]), Label { name: self.fresh("^k"), params: Vec::new() });
+        self.line(format!("cont {head}({}):", declarations(&params)));
+        let from = self.scope.len();
+        self.scope.extend_from_slice(&params);
+        self.params_at(&end, |writer| {
+            let is_done = writer.temporary(format!("icmp sge i64 {}, {limit}", params[0]));
+            writer.only_if(&is_done, |writer| writer.line(format!("jump {}", end.name)));
+            writer.lean_statements(size);
+            let carried = if ty == I64 { writer.digest(from) } else { writer.lean_operand(&ty, 0) };
+            let next = writer.temporary(format!("add i64 {}, 1", params[0]));
+            writer.line(format!("jump {head}({next}, {carried})"));
+        });
     }
 
     fn declare_number_variable(&mut self) {
