@@ -4,6 +4,7 @@
 //! offsets. It is cut into [pieces] of at most a word. A copy becomes a load and a store for each piece,
 //! which may decide the pieces of its other side, so the rest waits for another round.
 
+mod frames;
 mod pieces;
 
 use crate::resumptions::Resumptions;
@@ -50,6 +51,7 @@ pub fn run(function: &mut Function, module: &Module) {
             break;
         }
     }
+    frames::remove_unused(function, &cfg);
 }
 
 fn size_of_aggregate(function: &Function, module: &Module, inst: Inst) -> Option<u64> {
@@ -281,7 +283,7 @@ impl Promotion {
             function.erase_inst(inst);
         }
         self.dead.extend(&aggregate.addresses);
-        // An addressable frame stays, since it has a `leave_frame`.
+        // An addressable frame goes later, with its `leave_frame`s.
         self.dead.extend((function.data(definition).opcode != Opcode::EnterFrame).then_some(definition));
     }
 
