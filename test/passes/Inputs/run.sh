@@ -1,0 +1,13 @@
+# run.sh MODULE SCRATCH PASSES
+#
+# Prints what the passes make of a module, after running that against the C in the module's comments.
+# It is built at -O0, so that no other optimization comes between.
+set -euo pipefail
+module=$1 scratch=$2 passes=$3
+
+xopt "$module" -pass="$passes" -verify-each -o "$scratch.${module##*.}"
+xllc -O0 "$scratch.${module##*.}" -o "$scratch.o"
+bash "$(dirname "$0")/../../codegen/Inputs/driver.sh" "$module" "$scratch.c.o"
+cc "$scratch.o" "$scratch.c.o" -o "$scratch"
+"$scratch"
+cat "$scratch.${module##*.}"
