@@ -12,6 +12,7 @@
 //!                          return
 //! ```
 
+mod dead;
 mod display;
 mod layout;
 
@@ -27,7 +28,7 @@ use layout::Frame;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::limits::CLOSURE_VALUES;
-use xlower_ir::{Address, Attr, Block, Diagnostic, Inst, InstData, Module, Opcode, Order, Value};
+use xlower_ir::{Address, Attr, Block, Diagnostic, Inst, InstData, Module, Opcode, Order, Type, Value};
 
 /// Up to this many further arguments travel in registers with a call's own, and beat loads through a link.
 const MOST_CHEAP_ARGUMENTS: usize = 8;
@@ -85,6 +86,8 @@ struct Placement<'a> {
     variables: FxHashMap<Origin, i32>,
     /// The blocks of the current function that tail-call a child, which may need its frame.
     kept_open: Vec<Block>,
+    /// Its blocks whose calls find a reference in its frame dead, and the offsets of those.
+    dead: Vec<(Block, i32)>,
 }
 
 impl<'a> Placement<'a> {
@@ -98,6 +101,7 @@ impl<'a> Placement<'a> {
             frames,
             variables: FxHashMap::default(),
             kept_open: Vec::new(),
+            dead: Vec::new(),
         }
     }
 
@@ -114,7 +118,8 @@ impl<'a> Placement<'a> {
             }
             let ty = module.types.contents(function.value_type(value)).expect("it is a variable").erased();
             let frame = self.frames[variable.owner].get_or_insert_default();
-            self.variables.insert(variable.origin, frame.add(name.text().map(str::to_owned), ty));
+            self.variables
+                .insert(variable.origin, frame.add(variable.origin, name.text().map(str::to_owned), ty));
         }
     }
 
@@ -271,6 +276,7 @@ impl Strategy for Placement<'_> {
         self.kept_open.clear();
         self.keep_display(site);
         let Some(frame) = self.frames[site.fun].take() else { return };
+        self.dead = dead::find(self.nest, site.fun, site.build.function, &frame.references);
         let address = frame.enter(site);
         site.available.insert(Origin::Frame(site.fun), address);
         for (origin, offset) in frame.held_from_start(site) {
@@ -298,6 +304,12 @@ impl Strategy for Placement<'_> {
     fn finish(&mut self, site: &mut Rebuilder) {
         let Some(frame) = self.frames[site.fun].take() else { return };
         frame.store_own_values(site);
+        for (block, offset) in self.dead.drain(..) {
+            site.restart_before(site.build.function.terminator(block));
+            let (address, null) =
+                (site.available[&Origin::Frame(site.fun)], site.build.constant(Type::Ref, 0));
+            site.build.store(Address::new(address, offset), null);
+        }
         self.keep_open(site);
         for exit in self.exits(site) {
             site.restart_before(exit);

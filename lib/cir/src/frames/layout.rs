@@ -11,6 +11,8 @@ use xlower_ir::{
 #[derive(Clone, Default)]
 pub struct Frame {
     pub has_linked_children: bool,
+    /// What each field that is a reference holds, and its offset.
+    pub references: Vec<(Origin, i32)>,
     fields: Vec<(Option<String>, Type)>,
     size: u32,
     /// The copies of values, in order and by origin.
@@ -33,16 +35,17 @@ pub fn declare(
 
 impl Frame {
     /// Returns the new field's offset.
-    pub fn add(&mut self, name: Option<String>, ty: Type) -> i32 {
+    pub fn add(&mut self, origin: Origin, name: Option<String>, ty: Type) -> i32 {
         let offset = self.size.next_multiple_of(ty.bytes());
         self.size = offset + ty.bytes();
         self.fields.push((name, ty));
+        self.references.extend((ty == Type::Ref).then_some((origin, offset as i32)));
         offset as i32
     }
 
     pub fn hold(&mut self, site: &mut Rebuilder, origin: Origin) -> i32 {
         if !self.offsets.contains_key(&origin) {
-            let offset = self.add(site.spelling(origin), site.type_of(origin).erased());
+            let offset = self.add(origin, site.spelling(origin), site.type_of(origin).erased());
             self.offsets.insert(origin, offset);
             self.held.push(origin);
         }
