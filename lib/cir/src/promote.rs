@@ -94,7 +94,10 @@ fn promote(module: &Module, function: &mut Function, declarations: &[Inst], rema
         }
         let ty = module.types.contents(function.value_type(value)).expect("it is a variable");
         let home = function.block_of(declaration).expect("it is in the function");
-        ids.insert(value, variables.push(ssa::Variable { ty, name: function.name_of(value), home }));
+        ids.insert(
+            value,
+            variables.push(ssa::Variable { ty, name: function.name_of(value), home: Some(home) }),
+        );
     }
     ssa::promote(function, &variables, |function, inst| {
         let (variable, written) = access(function, inst)?;

@@ -136,6 +136,14 @@ impl Dominators {
     pub fn immediate_dominator(&self, block: Block) -> Block {
         self.subtrees[block.index()].parent
     }
+
+    /// The deepest that dominates both. It takes time for the way up from the first.
+    pub fn common_dominator(&self, mut first: Block, second: Block) -> Block {
+        while !self.dominates(first, second) {
+            first = self.immediate_dominator(first);
+        }
+        first
+    }
 }
 
 #[cfg(test)]

@@ -249,8 +249,11 @@ impl Promotion {
         } else {
             function.block_of(definition).expect("it is in the function")
         };
-        let variable =
-            |piece: &Piece| ssa::Variable { ty: piece.ty.into(), name: function.name_of(object), home };
+        let variable = |piece: &Piece| ssa::Variable {
+            ty: piece.ty.into(),
+            name: function.name_of(object),
+            home: Some(home),
+        };
         let ids: Vec<_> = pieces.iter().map(|piece| self.variables.push(variable(piece))).collect();
         let holder = |offset| {
             let index = pieces.partition_point(|piece| piece.offset <= offset) - 1;

@@ -1,7 +1,8 @@
-//! Cycles in a graph over dense ids.
+//! Small facts about graphs.
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use xlower_ir::entity::EntityRef;
+use xlower_ir::entity::{EntityRef, SecondaryMap};
+use xlower_ir::{Block, Cfg, Dominators};
 
 /// The strongly connected components, each after those that it has edges to.
 pub fn components<Id: EntityRef>(count: usize, edges: impl IntoIterator<Item = (Id, Id)>) -> Vec<Vec<Id>> {
@@ -12,4 +13,13 @@ pub fn components<Id: EntityRef>(count: usize, edges: impl IntoIterator<Item = (
     }
     let ids = |nodes: Vec<NodeIndex>| nodes.into_iter().map(|node| Id::new(node.index())).collect();
     petgraph::algo::kosaraju_scc(&graph).into_iter().map(ids).collect()
+}
+
+/// How deep each block is in the dominator tree.
+pub(crate) fn depths(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, u32> {
+    let mut depths = SecondaryMap::new();
+    for &block in cfg.postorder().iter().rev().skip(1) {
+        depths[block] = depths[dominators.immediate_dominator(block)] + 1;
+    }
+    depths
 }

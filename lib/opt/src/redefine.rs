@@ -54,7 +54,7 @@ impl Redefinitions {
             );
             repair.ids.entry(value).or_insert_with(|| {
                 self.0.push((value, block, value));
-                (variables.push(ssa::Variable { ty, name, home: function.entry() }), block)
+                (variables.push(ssa::Variable { ty, name, home: None }), block)
             });
         }
         remove_unreachable::run(function);

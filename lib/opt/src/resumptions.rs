@@ -27,10 +27,7 @@ impl Resumptions {
         let callers: Vec<Block> = function.blocks().filter(returns_twice).collect();
         callers.first()?;
         let cfg = Cfg::new(function);
-        let (dominators, mut depths) = (Dominators::new(function, &cfg), SecondaryMap::<Block, u32>::new());
-        for &block in cfg.postorder().iter().rev().skip(1) {
-            depths[block] = depths[dominators.immediate_dominator(block)] + 1;
-        }
+        let depths = crate::graph::depths(&cfg, &Dominators::new(function, &cfg));
 
         let onward = |block: Block, depth: u32, call: Inst| {
             let depths = &depths;

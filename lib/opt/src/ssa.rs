@@ -5,6 +5,10 @@
 //! sees, and logs each variable's value over time. Only the placeholders that some read depends on are then
 //! looked up on their edges, and become parameters.
 
+mod frontiers;
+mod joins;
+
+use frontiers::Frontiers;
 use xlower_ir::entity::{PrimaryMap, SecondaryMap};
 use xlower_ir::{Block, Builder, Cfg, Dominators, Function, Inst, Name, Replacements, Value, ValueType};
 
@@ -16,7 +20,8 @@ pub struct Variable {
     pub ty: ValueType,
     pub name: Name,
     /// A block that dominates every access, where the variable starts anew. It is zero until it is written.
-    pub home: Block,
+    /// `None` if it is always written before it is read.
+    pub home: Option<Block>,
 }
 
 /// A variable, and the value that is written to it. With none it is read, into the instruction's result.
@@ -30,47 +35,32 @@ pub fn promote(
 ) {
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(function, &cfg);
-    let mut writers = SecondaryMap::<VariableId, Vec<Block>>::new();
-    for block in function.blocks() {
-        let accesses = function.insts(block).filter_map(|inst| access(function, inst));
-        accesses.filter(|(_, written)| written.is_some()).for_each(|(id, _)| writers[id].push(block));
+    let mut accesses = SecondaryMap::<VariableId, joins::Accesses>::new();
+    // By variable that has been met: the block whose write comes before every other access, if one does.
+    let mut starts = SecondaryMap::<VariableId, Option<Option<Block>>>::new();
+    for &block in cfg.postorder().iter().rev() {
+        for (id, written) in function.insts(block).filter_map(|inst| access(function, inst)) {
+            let start = starts[id].get_or_insert(written.and(Some(block)));
+            start.take_if(|start| !dominators.dominates(*start, block));
+            let blocks =
+                if written.is_some() { &mut accesses[id].writers } else { &mut accesses[id].readers };
+            blocks.extend((blocks.last() != Some(&block)).then_some(block));
+        }
     }
 
-    let frontiers = frontiers(function, &cfg, &dominators);
-    let (mut joins, mut latest) = (
-        SecondaryMap::<Block, Vec<(VariableId, Value)>>::new(),
-        SecondaryMap::<Block, Option<VariableId>>::new(),
-    );
+    let mut frontiers = Frontiers::new(function, &cfg, &dominators);
+    let mut joins = SecondaryMap::<Block, Vec<(VariableId, Value)>>::new();
     for (id, variable) in variables {
-        let mut work = std::mem::take(&mut writers[id]);
-        while let Some(block) = work.pop() {
-            for &join in &frontiers[block] {
-                let is_in_scope = join != variable.home && dominators.dominates(variable.home, join);
-                if is_in_scope && latest[join].replace(id) != Some(id) {
-                    joins[join].push((id, function.placeholder(variable.ty)));
-                    work.push(join);
-                }
-            }
+        let common = || accesses[id].writers.iter().copied().reduce(|a, b| dominators.common_dominator(a, b));
+        let Some(home) = starts[id].flatten().or(variable.home).or_else(common) else { continue };
+        for join in joins::find(&mut frontiers, &cfg, &accesses[id], home) {
+            joins[join].push((id, function.placeholder(variable.ty)));
         }
     }
 
     let mut walk = Walk::new(variables, &joins);
     walk.run(function, &dominators, access);
     walk.add_parameters(function, &cfg);
-}
-
-fn frontiers(function: &Function, cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, Vec<Block>> {
-    let mut frontiers = SecondaryMap::<Block, Vec<Block>>::new();
-    for join in function.blocks().filter(|&block| cfg.preds(block).len() > 1) {
-        for &pred in cfg.preds(join) {
-            let mut block = pred;
-            while block != dominators.immediate_dominator(join) && frontiers[block].last() != Some(&join) {
-                frontiers[block].push(join);
-                block = dominators.immediate_dominator(block);
-            }
-        }
-    }
-    frontiers
 }
 
 struct Walk<'a> {
