@@ -44,6 +44,7 @@ pub(crate) fn has_barrier(function: &Function, inst: Inst) -> bool {
 
 fn makes_young_object(function: &Function, module: &Module, inst: Inst) -> bool {
     match (function.data(inst).opcode, function.data(inst).attr) {
+        // With its header and any bitmap, it is still small.
         (BumpAlloc, Attr::Layout(layout)) => module.layouts.size(layout) <= limits::SMALL_OBJECT_BYTES / 2,
         (opcode, _) => matches!(opcode, MakeTagged | HeapAlloc),
     }

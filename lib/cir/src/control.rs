@@ -117,31 +117,41 @@ impl Effects {
 
     /// Whether a `control` of the tag may get out of the function, with or without a key.
     pub fn may_send(&self, code: Code, tag: Symbol) -> bool {
-        self.may_include(self.sent_by(code), tag)
+        self.with_callbacks(self.sent_by(code)) & self.standing_for(tag) != 0
     }
 
     /// The same for one instruction of the function.
     pub fn may_send_at(&self, code: Code, function: &Function, inst: Inst, tag: Symbol) -> bool {
-        let runs_c = matches!(function.data(inst).opcode, Opcode::CCall | Opcode::Asm | Opcode::Halt);
-        self.may_include(if runs_c { CALLS_C } else { self.sent_at(code, inst) }, tag)
+        self.with_callbacks(self.sent_at(code, function, inst)) & self.standing_for(tag) != 0
     }
 
-    pub fn may_return_twice(&self, code: Code, inst: Inst) -> bool {
-        self.promises(self.sent_at(code, inst)).is_empty()
+    pub fn sends_nothing_at(&self, code: Code, function: &Function, inst: Inst) -> bool {
+        self.with_callbacks(self.sent_at(code, function, inst)) & !(INTERRUPTS | CALLS_C) == 0
     }
 
-    fn sent_at(&self, code: Code, inst: Inst) -> Sends {
-        self.by_key.get(&Key::Call(code, inst)).map_or(0, |&node| self.nodes[node].sends)
+    pub fn may_return_twice(&self, code: Code, function: &Function, inst: Inst) -> bool {
+        self.promises(self.sent_at(code, function, inst)).is_empty()
     }
 
-    fn may_include(&self, mut sent: Sends, tag: Symbol) -> bool {
-        let own = [false, true].into_iter().filter_map(|is_keyed| self.bits.get(&(tag, is_keyed)));
-        let called_back = self.by_key.get(&Key::Callbacks).map_or(0, |&node| self.nodes[node].sends);
-        if sent & CALLS_C != 0 {
-            // In an open module, C may call another's C function, which may call anything.
-            sent |= if self.is_open { FOREIGN } else { called_back };
+    fn sent_at(&self, code: Code, function: &Function, inst: Inst) -> Sends {
+        match function.data(inst).opcode {
+            Opcode::CCall | Opcode::Asm | Opcode::Halt => CALLS_C,
+            _ => self.by_key.get(&Key::Call(code, inst)).map_or(0, |&node| self.nodes[node].sends),
         }
-        sent & own.fold(FOREIGN | FOREIGN_ONESHOT | UNTOLD, |all, bit| all | bit) != 0
+    }
+
+    fn with_callbacks(&self, sent: Sends) -> Sends {
+        match sent & CALLS_C != 0 {
+            false => sent,
+            // C may call another module's C function, which may call anything.
+            true if self.is_open => sent | FOREIGN,
+            true => sent | self.by_key.get(&Key::Callbacks).map_or(0, |&node| self.nodes[node].sends),
+        }
+    }
+
+    fn standing_for(&self, tag: Symbol) -> Sends {
+        let own = [false, true].into_iter().filter_map(|is_keyed| self.bits.get(&(tag, is_keyed)));
+        own.fold(FOREIGN | FOREIGN_ONESHOT | UNTOLD, |all, bit| all | bit)
     }
 
     fn sent_by(&self, code: Code) -> Sends {

@@ -27,6 +27,7 @@ pub use frames::{auto_links, displays, static_links};
 pub use kinds::handler_kinds;
 pub use lift::lambda_lift;
 pub use lower::lower_cir;
+pub use optimize::Budget;
 pub use optimize::closure_arguments::specialize_closures;
 pub use optimize::handlers::specialize_handlers;
 pub use optimize::inline::inline_closures;

@@ -7,14 +7,15 @@ mod captures;
 pub mod closure_arguments;
 pub mod handlers;
 pub mod inline;
+mod redirection;
 pub mod resume;
 pub mod shrink;
 mod tree;
 
-use crate::nest::{self, Nest};
+use crate::nest::{self, Code, Nest};
 use xlower_ir::{Function, HandlerKind, Inst, Module, Opcode, Role};
 
-/// The nests that these passes copy from and into. The limits on depth and on captures leave room for two.
+/// The nests that these passes copy from and into. With one copied into another, CIR's limits still hold.
 fn modest_nests(module: &Module) -> Vec<Nest> {
     const MOST_DEPTH: usize = 64;
     const MOST_CAPTURES: usize = 30_000;
@@ -25,14 +26,17 @@ fn modest_nests(module: &Module) -> Vec<Nest> {
     nest::all(module).into_iter().filter(is_modest).collect()
 }
 
-/// How many instructions a pass may still add to the module.
-struct Budget(usize);
+/// How much all runs of these passes together may still add to a module.
+#[derive(Debug)]
+pub struct Budget(usize);
 
 impl Budget {
-    /// An eighth of the module, and enough for a few copies in a small one.
-    fn new(module: &Module, nests: &[Nest]) -> Budget {
-        let functions = nests.iter().flat_map(|nest| nest.funs.values()).map(|node| node.code.get(module));
-        Budget(4_000 + functions.map(size).sum::<usize>() / 8)
+    /// As much again as it has, and enough for a few copies in a small one.
+    pub fn new(module: &Module) -> Budget {
+        Budget(
+            6_000
+                + Code::innermost_first(module).into_iter().map(|code| size(code.get(module))).sum::<usize>(),
+        )
     }
 
     /// Returns whether there was that much left.
@@ -41,8 +45,9 @@ impl Budget {
     }
 }
 
+/// Its instructions, of which one with many operands counts as several.
 fn size(function: &Function) -> usize {
-    function.all_insts().count()
+    function.all_insts().map(|inst| 1 + function.args(inst).len() / 4).sum()
 }
 
 /// What such a function tail-calls runs only after the frames up to its prompt are dropped.
@@ -74,7 +79,7 @@ fn remove_prompt(module: &mut Module, function: &mut Function, role: Role, promp
     let body = function.prompt_parts(prompt).next().expect("a prompt has a body");
     module.nested[body].role = Role::Function;
     let (promises, parts) = (function.data(prompt).promises, function.args(prompt)[1..].to_vec());
-    tree::call_closure(function, prompt, Opcode::Apply, promises, parts[0], &[]);
+    redirection::call_closure(function, prompt, Opcode::Apply, promises, parts[0], &[]);
     if is_tail {
         function.make_tail_call(prompt);
     }

@@ -1,7 +1,7 @@
 //! The registry of passes, which the tools and their help text read.
 
 use std::ops::RangeInclusive;
-use xlower_cir::Remarks;
+use xlower_cir::{Budget, Remarks};
 use xlower_ir::{Function, Level, Module};
 
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub(crate) enum Body {
     EachFunction(fn(&mut Function, &Module)),
     Module(fn(&mut Module)),
     /// Says whether it has made work for other passes.
-    Enabling(fn(&mut Module) -> bool),
+    Enabling(fn(&mut Module, &mut Budget) -> bool),
     Remarking(fn(&mut Module, &mut Remarks)),
     /// Changes nothing, and gives text for the user.
     Report(fn(&Module) -> String),
@@ -356,7 +356,7 @@ pub(crate) const OPTIMIZER: &[&[&str]] = &[
 ];
 
 /// What `-O2` runs last, on what the lowering to LIR has spelled out.
-pub(crate) const LIR_OPTIMIZER: &str = "merge-allocations";
+pub(crate) const LAST_ON_LIR: &str = "merge-allocations";
 
 fn inline(module: &mut Module) {
     let passes: Vec<&Pass> = CLEAN_UP.iter().filter_map(|name| Pass::named(name)).collect();

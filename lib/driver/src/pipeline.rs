@@ -1,8 +1,9 @@
 //! The one loop that runs passes.
 
-use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, LIR_OPTIMIZER, MOST_CIR_ROUNDS, OPTIMIZER};
+use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, LAST_ON_LIR, MOST_CIR_ROUNDS, OPTIMIZER};
 use crate::{Nesting, Pass, verify};
 use std::time::{Duration, Instant};
+use xlower_cir::Budget;
 use xlower_ir::{Diagnostic, Level, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +68,7 @@ impl Pipeline {
         self.steps.extend(
             OPTIMIZER.iter().copied().flatten().map(|name| Step::RunFrom(Level::Bir, standard(name))),
         );
-        self.steps.extend([Step::Lower(level), Step::RunFrom(Level::Lir, standard(LIR_OPTIMIZER))]);
+        self.steps.extend([Step::Lower(level), Step::RunFrom(Level::Lir, standard(LAST_ON_LIR))]);
         self
     }
 
@@ -85,6 +86,7 @@ impl Pipeline {
             after_each,
             done: Vec::new(),
             remarks: Vec::new(),
+            budget: None,
             has_made_work: false,
         };
         self.steps.iter().for_each(|&step| run.step(step));
@@ -107,6 +109,7 @@ struct Run<'a, F> {
     after_each: F,
     done: Vec<&'static str>,
     remarks: Vec<Diagnostic>,
+    budget: Option<Budget>,
     has_made_work: bool,
 }
 
@@ -150,7 +153,10 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         match pass.body {
             Body::EachFunction(run) => module.edit_functions(|function, module| run(function, module)),
             Body::Module(run) => run(module),
-            Body::Enabling(run) => self.has_made_work |= run(module),
+            Body::Enabling(run) => {
+                let budget = self.budget.get_or_insert_with(|| Budget::new(module));
+                self.has_made_work |= run(module, budget)
+            }
             Body::Remarking(run) => run(module, &mut self.remarks),
             Body::Report(run) => report = run(module),
         }

@@ -199,6 +199,10 @@ impl<'m> Aliases<'m> {
         known.is_same_bytes(other) && self.module.alias_classes.includes(known.class, other.class)
     }
 
+    pub fn has_classes(&self) -> bool {
+        self.module.alias_classes.iter().len() > 0
+    }
+
     /// Whether nothing may write it.
     fn is_constant(&self, at: Location) -> bool {
         at.is_immutable
@@ -218,10 +222,6 @@ impl<'m> Aliases<'m> {
 impl Location {
     pub fn is_same_bytes(self, other: Location) -> bool {
         (self.base, self.index, self.offset, self.size) == (other.base, other.index, other.offset, other.size)
-    }
-
-    pub fn has_class(self) -> bool {
-        self.class.is_some()
     }
 
     fn may_overlap(self, other: Location, classes: &xlower_ir::AliasClasses) -> bool {

@@ -26,7 +26,7 @@ pub(crate) struct LoopNest {
     /// Whether every loop is entered only at its header.
     pub is_reducible: bool,
     /// By header: the numbers of its loop and of those inside it.
-    spans: SecondaryMap<Block, (u32, u32)>,
+    spans: SecondaryMap<Block, Range<u32>>,
 }
 
 /// A loop with a *preheader*: a block that jumps to its header, and by which alone it is entered.
@@ -54,17 +54,16 @@ impl LoopNest {
                 .iter()
                 .all(|&pred| !cfg.is_ancestor(header, pred) || dominators.dominates(header, pred))
         });
-        // First each loop's count of loops, and then their numbers, taken from the end of the parent's.
-        let (mut spans, mut free) = (SecondaryMap::<Block, (u32, u32)>::new(), FxHashMap::default());
+        let mut counts = SecondaryMap::<Block, u32>::with_default(1);
         for &header in headers.iter().rev() {
-            spans[header].1 += 1;
-            loops.parent(header).into_iter().for_each(|parent| spans[parent].1 += spans[header].1);
+            loops.parent(header).into_iter().for_each(|parent| counts[parent] += counts[header]);
         }
+        // By the loop around them, if any: the next number for a loop.
+        let (mut next, mut spans) = (FxHashMap::<Option<Block>, u32>::default(), SecondaryMap::new());
         for &header in &headers {
-            let end: &mut u32 = free.entry(loops.parent(header)).or_insert(headers.len() as u32);
-            spans[header] = (*end - spans[header].1, *end);
-            *end = spans[header].0;
-            free.insert(Some(header), spans[header].1);
+            let start = next.get(&loops.parent(header)).copied().unwrap_or(0);
+            spans[header] = start..start + counts[header];
+            next.extend([(loops.parent(header), spans[header].end), (Some(header), start + 1)]);
         }
         LoopNest { cfg, dominators, loops, headers, is_reducible, spans }
     }
@@ -74,6 +73,10 @@ impl LoopNest {
         let (cfg, mut loops) = (Cfg::new(function), Loops::default());
         if !loops.find(function, &cfg) || has_hidden_edges(module, function) {
             return None;
+        }
+        // They may have edges to a header too.
+        if cfg.postorder().len() < function.blocks().count() {
+            crate::remove_unreachable::run(function);
         }
         let (mut nest, block_count) = (LoopNest::with(function, cfg, loops), function.block_limit());
         let is_entered_from = |nest: &LoopNest, header| {
@@ -86,8 +89,8 @@ impl LoopNest {
             .filter_map(|&header| Some((is_entered_from(&nest, header)?, header)))
             .collect();
         entered.sort_unstable();
-        for entered in entered.chunk_by(|a, b| a.0 == b.0) {
-            let from = entered[0].0;
+        for from in entered.chunk_by(|a, b| a.0 == b.0).map(|edges| edges[0].0) {
+            // A jump needs no block of its own, and the edges of an indirect one cannot be split.
             if !matches!(function.data(function.terminator(from)).opcode, Opcode::Jump | Opcode::JumpIndirect)
             {
                 for index in 0..function.edges(from).len() {
@@ -102,12 +105,8 @@ impl LoopNest {
         }
         let describe = |&header: &Block| {
             let preheader = is_entered_from(&nest, header)?;
-            let last_of_every_round = nest.latches(header).reduce(|mut common, latch| {
-                while !nest.dominators.dominates(common, latch) {
-                    common = nest.dominators.immediate_dominator(common);
-                }
-                common
-            })?;
+            let last_of_every_round =
+                nest.latches(header).reduce(|a, b| nest.dominators.common_dominator(a, b))?;
             let jumps = function.data(function.terminator(preheader)).opcode == Opcode::Jump;
             jumps.then_some(Loop { header, preheader, last_of_every_round })
         };
@@ -115,21 +114,22 @@ impl LoopNest {
         (!prepared.is_empty()).then_some((nest, prepared))
     }
 
-    fn span(&self, header: Block) -> Range<u32> {
-        self.spans[header].0..self.spans[header].1
-    }
-
     fn contains(&self, header: Block, block: Block) -> bool {
-        self.loops.innermost(block).is_some_and(|inner| self.span(header).contains(&self.span(inner).start))
+        self.loops.innermost(block).is_some_and(|inner| self.spans[header].contains(&self.spans[inner].start))
     }
 
-    /// The blocks that go back to the header, once for each edge.
+    /// The blocks that go back to the header.
     fn latches(&self, header: Block) -> impl Iterator<Item = Block> {
-        self.cfg.preds(header).iter().copied().filter(move |&pred| self.contains(header, pred))
+        self.cfg
+            .preds(header)
+            .chunk_by(|a, b| a == b)
+            .map(|same| same[0])
+            .filter(move |&pred| self.contains(header, pred))
     }
 
     fn is_invariant(&self, function: &Function, header: Block, value: Value) -> bool {
-        home(function, value).is_none_or(|home| !self.contains(header, home))
+        function.bits(value).is_some()
+            || home(function, value).is_some_and(|home| !self.contains(header, home))
     }
 
     /// The blocks that run on every round of their innermost loop, each after its dominators.

@@ -10,9 +10,10 @@
 //! ```
 
 use super::Budget;
-use super::tree::{Closure, Redirection, Tree, target};
+use super::redirection::{Closure, Redirection, target};
+use super::tree::Tree;
 use crate::nest::{Fun, Nest, Origin};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use xlower_ir::{Builder, Function, HeapType, Inst, Module, Opcode, Replacements, Symbol, Value};
 
 /// The most instructions of a function that is copied.
@@ -25,9 +26,9 @@ struct Original {
     positions: Vec<usize>,
 }
 
-pub fn specialize_closures(module: &mut Module) -> bool {
+pub fn specialize_closures(module: &mut Module, budget: &mut Budget) -> bool {
     let nests = super::modest_nests(module);
-    let (originals, mut budget) = (originals(module, &nests), Budget::new(module, &nests));
+    let originals = originals(module, &nests);
     let mut chosen = Vec::new();
     for (nest, (fun, node)) in nests.iter().flat_map(|nest| nest.funs.iter().map(move |fun| (nest, fun))) {
         let function = node.code.get(module);
@@ -86,33 +87,32 @@ fn steady_closure_params(module: &Module, nest: &Nest) -> Vec<usize> {
     let is_closure = |&(_, &param): &(usize, &Value)| {
         matches!(module.types.get(function.value_type(param)), Some(HeapType::Closure(_)))
     };
-    let params = function.params(function.entry()).iter().enumerate().filter(is_closure);
-    // By parameter: its position, whether it is used so, and whether it changes.
-    let mut params: FxHashMap<Origin, (usize, bool, bool)> =
-        params.map(|(position, &param)| (Origin::Value(root, param), (position, false, false))).collect();
-    for (fun, node) in nest.funs.iter().take(if params.is_empty() { 0 } else { usize::MAX }) {
+    let mut steady: Vec<(usize, Origin)> = function
+        .params(function.entry())
+        .iter()
+        .enumerate()
+        .filter(is_closure)
+        .map(|(position, &param)| (position, Origin::Value(root, param)))
+        .collect();
+    if steady.is_empty() {
+        return Vec::new();
+    }
+    let mut used = FxHashSet::default();
+    for (fun, node) in &nest.funs {
         let function = node.code.get(module);
         for call in function.terminators() {
-            let (callee, args) = (target(function, call), function.args(call));
-            let used = match function.data(call).opcode {
-                Opcode::Call | Opcode::TailCall if callee == Some(nest.root()) => {
-                    params
-                        .iter_mut()
-                        .for_each(|(&origin, param)| param.2 |= nest.origin(fun, args[param.0]) != origin);
-                    continue;
+            let args = function.args(call);
+            match function.data(call).opcode {
+                Opcode::Call | Opcode::TailCall if target(function, call) == Some(nest.root()) => {
+                    steady.retain(|&(position, param)| nest.origin(fun, args[position]) == param)
                 }
-                Opcode::Call | Opcode::TailCall => args,
-                Opcode::Apply | Opcode::TailApply => &args[..1],
-                _ => continue,
-            };
-            used.iter()
-                .for_each(|&arg| _ = params.entry(nest.origin(fun, arg)).and_modify(|param| param.1 = true));
+                Opcode::Call | Opcode::TailCall => used.extend(args.iter().map(|&arg| nest.origin(fun, arg))),
+                Opcode::Apply | Opcode::TailApply => _ = used.insert(nest.origin(fun, args[0])),
+                _ => {}
+            }
         }
     }
-    let mut positions: Vec<usize> =
-        params.into_values().filter(|param| param.1 && !param.2).map(|param| param.0).collect();
-    positions.sort_unstable();
-    positions
+    steady.into_iter().filter(|(_, param)| used.contains(param)).map(|(position, _)| position).collect()
 }
 
 fn specialize(module: &mut Module, caller: &mut Function, call: Inst, mut tree: Tree, known: &[usize]) {

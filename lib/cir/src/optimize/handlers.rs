@@ -15,21 +15,23 @@
 //! The way may lead through another prompt, if that handles other tags and never captures. The body of one
 //! that does may be resumed anywhere.
 
-use super::tree::{Closure, Redirection, Tree, target};
+use super::redirection::{Closure, Redirection, target};
+use super::tree::{Tree, duplicate};
 use super::{Budget, handled_tags, remove_prompt, runs_in_place, size, unkeyed_prompts};
 use crate::control::{Effects, resumes_in_place};
 use crate::nest::{Code, Fun, Nest};
 use crate::tidy::tidy;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
 use xlower_ir::{
-    Attr, Builder, Function, HandlerKind, Inst, InstData, Module, Nested, NestedId, Opcode, Role, Signature,
-    Symbol, SymbolKind, Value,
+    Attr, Builder, Function, HandlerKind, Inst, InstData, Module, NestedId, Opcode, Role, Signature, Symbol,
+    SymbolKind, Value,
 };
 
 /// The most instructions that are looked at, and so copied, for one prompt.
 const MOST_COPIED: usize = 1_000;
 
-pub fn specialize_handlers(module: &mut Module) -> bool {
+pub fn specialize_handlers(module: &mut Module, budget: &mut Budget) -> bool {
     if module.nested.values().all(|nested| nested.role == Role::Function) {
         return false;
     }
@@ -37,7 +39,7 @@ pub fn specialize_handlers(module: &mut Module) -> bool {
     let original = |nest| Some((Nest::root(nest), (nest, Tree::of_root(module, nest, MOST_COPIED)?)));
     let originals: Originals = nests.iter().filter_map(original).collect();
     // All the plans are made before anything changes, so none is for a prompt inside another's body.
-    let (mut plans, mut budget) = (Vec::new(), Budget::new(module, &nests));
+    let (mut plans, effects) = (Vec::new(), Effects::new(module));
     for nest in &nests {
         let mut taken = FxHashSet::default();
         for (fun, node) in &nest.funs {
@@ -46,8 +48,8 @@ pub fn specialize_handlers(module: &mut Module) -> bool {
                 continue;
             }
             for prompt in unkeyed_prompts(node.code.get(module)) {
-                let plan =
-                    Plan::new(module, nest, fun, prompt, &originals).filter(|plan| budget.spend(plan.size()));
+                let plan = Plan::new(module, nest, fun, prompt, &originals, &effects)
+                    .filter(|plan| budget.spend(plan.size));
                 if let Some(plan) = plan {
                     taken.extend(nest.parts(fun, node.code.get(module), prompt));
                     plans.push((node.code, prompt, plan));
@@ -74,26 +76,27 @@ struct Region {
 
 impl Region {
     fn new(module: &Module, nest: &Nest, tree: Tree, tags: &[Symbol]) -> Region {
-        let (mut members, mut work) = (vec![tree.fun], Vec::new());
-        let mut next = 0;
-        while let Some(&fun) = members.get(next) {
-            members.extend(&nest[fun].children);
-            let function = nest[fun].code.get(module);
+        let interferes = |part: Fun| match nest[part].role {
+            Role::Handler { tag, kind } => tags.contains(&tag) || kind == Some(HandlerKind::Capture),
+            _ => false,
+        };
+        let (mut inner, mut work, mut suspects) = (FxHashSet::<Fun>::default(), vec![tree.fun], Vec::new());
+        while let Some(fun) = work.pop() {
+            let (function, children) = (nest[fun].code.get(module), &nest[fun].children);
+            inner.extend(children);
+            work.extend(children);
+            suspects.extend(children.iter().filter(|&&child| nest[child].used_as_value.is_some()));
             for prompt in function.terminators().filter(|&last| function.data(last).opcode == Opcode::Prompt)
             {
-                let interferes = |part: Fun| matches!(nest[part].role, Role::Handler { tag, kind } if tags.contains(&tag) || kind == Some(HandlerKind::Capture));
                 if nest.parts(fun, function, prompt).any(interferes) {
-                    work.extend(nest.parts(fun, function, prompt));
+                    suspects.extend(nest.parts(fun, function, prompt));
                 }
             }
-            next += 1;
         }
-        let members: FxHashSet<Fun> = members.into_iter().skip(1).collect();
-        work.extend(members.iter().filter(|&&fun| nest[fun].used_as_value.is_some()));
         let mut strays = FxHashSet::default();
-        while let Some(fun) = work.pop() {
-            if members.contains(&fun) && strays.insert(fun) {
-                work.extend(nest[fun].children.iter().copied().chain(nest[fun].mentioned()));
+        while let Some(fun) = suspects.pop() {
+            if inner.contains(&fun) && strays.insert(fun) {
+                suspects.extend(nest[fun].children.iter().copied().chain(nest[fun].mentioned()));
             }
         }
         Region { tree, strays }
@@ -112,58 +115,41 @@ struct Plan {
     direct: Vec<(Symbol, usize)>,
     body: Region,
     copies: Vec<(Symbol, Region)>,
+    /// Of the handlers and the copies.
+    size: usize,
 }
 
 impl Plan {
-    fn new(module: &Module, nest: &Nest, fun: Fun, prompt: Inst, originals: &Originals) -> Option<Plan> {
+    fn new(
+        module: &Module,
+        nest: &Nest,
+        fun: Fun,
+        prompt: Inst,
+        originals: &Originals,
+        effects: &Effects,
+    ) -> Option<Plan> {
         let function = nest[fun].code.get(module);
         let (handled, parts) =
-            (handled_tags(module, function, prompt), function.prompt_parts(prompt).collect::<Vec<_>>());
-        let is_direct =
-            |&(_, part): &(Symbol, usize)| is_like_a_function(&module.nested[parts[part]], &handled);
+            (handled_tags(module, function, prompt), nest.parts(fun, function, prompt).collect::<Vec<_>>());
+        let is_direct = |&(_, part): &(Symbol, usize)| {
+            is_like_a_function(module, effects, nest[parts[part]].code, &handled)
+        };
         let direct: Vec<(Symbol, usize)> = handled.iter().copied().zip(1..).filter(is_direct).collect();
+        if direct.is_empty() {
+            return None;
+        }
         let tags: Vec<Symbol> = direct.iter().map(|&(tag, _)| tag).collect();
-        tags.first()?;
         // What those handlers send will start from where they are called, and must pass the same prompts.
-        let sent = direct.iter().flat_map(|&(_, part)| sent_tags(&module.nested[parts[part]].function));
+        let sent = direct.iter().flat_map(|&(_, part)| sent_tags(nest[parts[part]].code.get(module)));
         let guarded: Vec<Symbol> = sent.chain(tags.iter().copied()).collect();
 
-        let body = nest.parts(fun, function, prompt).next()?;
-        let body = Region::new(module, nest, Tree::new(module, nest, body), &guarded);
-        let (mut copies, mut total) = (Vec::<(Symbol, Region)>::new(), 0);
-        let (mut callers, mut senders) = (FxHashMap::<Symbol, Vec<Option<Symbol>>>::default(), Vec::new());
-        for index in 0.. {
-            let next = if index == 0 {
-                Some((None, &body))
-            } else {
-                copies.get(index - 1).map(|(symbol, region)| (Some(*symbol), region))
-            };
-            let Some((caller, region)) = next else { break };
-            for target in region.targets() {
-                if tags.contains(&target) {
-                    senders.push(caller);
-                } else if let Some((nest, tree)) = originals.get(&target) {
-                    let known = callers.entry(target).or_default();
-                    known.push(caller);
-                    if known.len() == 1 && total < MOST_COPIED {
-                        total += tree.size();
-                        copies.push((target, Region::new(module, nest, tree.clone(), &guarded)));
-                    }
-                }
-            }
-        }
-        let mut leading = FxHashSet::default();
-        while let Some(sender) = senders.pop() {
-            if let (true, Some(symbol)) = (leading.insert(sender), sender) {
-                senders.extend(callers.remove(&symbol).unwrap_or_default());
-            }
-        }
-        copies.retain(|&(symbol, _)| leading.contains(&Some(symbol)));
-        leading.contains(&None).then_some(Plan { direct, body, copies })
-    }
-
-    fn size(&self) -> usize {
-        self.copies.iter().map(|(_, region)| region.tree.size()).sum()
+        let body = Region::new(module, nest, Tree::new(module, nest, parts[0]), &guarded);
+        let copies = leading_to(&tags, reached_from(module, &body, originals, &guarded));
+        let sends =
+            |target: &Symbol| tags.contains(target) || copies.iter().any(|(copied, _)| copied == target);
+        let handlers = direct.iter().map(|&(_, part)| Tree::new(module, nest, parts[part]).size());
+        let size = copies.iter().map(|(_, region)| region.tree.size()).chain(handlers).sum();
+        body.targets().iter().any(sends).then_some(Plan { direct, body, copies, size })
     }
 
     /// The body captures a function for each handler, and defines one for each copy.
@@ -212,6 +198,41 @@ impl Plan {
     }
 }
 
+/// The top-level functions that the body reaches by direct calls, nearest first, as far as they may be copied.
+fn reached_from(
+    module: &Module,
+    body: &Region,
+    originals: &Originals,
+    guarded: &[Symbol],
+) -> Vec<(Symbol, Region)> {
+    let (mut reached, mut seen, mut total) = (Vec::new(), FxHashSet::default(), 0);
+    let mut targets = VecDeque::from(body.targets());
+    while let Some(target) = targets.pop_front().filter(|_| total < MOST_COPIED) {
+        if let Some((nest, tree)) = originals.get(&target).filter(|_| seen.insert(target)) {
+            let region = Region::new(module, nest, tree.clone(), guarded);
+            total += tree.size();
+            targets.extend(region.targets());
+            reached.push((target, region));
+        }
+    }
+    reached
+}
+
+/// Those of the functions that send one of the tags, or call another that leads there.
+fn leading_to(tags: &[Symbol], mut functions: Vec<(Symbol, Region)>) -> Vec<(Symbol, Region)> {
+    let mut callers = FxHashMap::<Symbol, Vec<Symbol>>::default();
+    for (caller, region) in &functions {
+        region.targets().into_iter().for_each(|target| callers.entry(target).or_default().push(*caller));
+    }
+    let (mut leading, mut work) = (FxHashSet::default(), tags.to_vec());
+    while let Some(target) = work.pop() {
+        leading.insert(target);
+        work.extend(callers.remove(&target).unwrap_or_default());
+    }
+    functions.retain(|(symbol, _)| leading.contains(symbol));
+    functions
+}
+
 fn sent_tags(function: &Function) -> impl Iterator<Item = Symbol> {
     function.terminators().filter_map(|last| match function.data(last) {
         InstData { opcode: Opcode::Control, attr: Attr::Symbol(tag), .. } => Some(tag),
@@ -220,19 +241,15 @@ fn sent_tags(function: &Function) -> impl Iterator<Item = Symbol> {
 }
 
 /// Whether a handler does the same as a function. It could tell that its prompt is not hidden only by
-/// sending to it, so it must run no other code.
-fn is_like_a_function(handler: &Nested, handled: &[Symbol]) -> bool {
-    let function = &handler.function;
+/// sending to it, so all that it sends must be in sight.
+fn is_like_a_function(module: &Module, effects: &Effects, code: Code, handled: &[Symbol]) -> bool {
+    let (function, role) = (code.get(module), code.role(module));
     let is_plain = |inst| match (function.data(inst).opcode, function.data(inst).attr) {
-        (Opcode::TailResume, _) => resumes_in_place(handler.role, function, inst),
+        (Opcode::TailResume, _) => resumes_in_place(role, function, inst),
         (Opcode::Control, Attr::Symbol(tag)) => !handled.contains(&tag),
-        (opcode, _) => {
-            !opcode.is_call()
-                && !opcode.is_exit()
-                && !matches!(opcode, Opcode::Fun | Opcode::Asm | Opcode::Halt)
-        }
+        (opcode, _) => !opcode.is_exit() && effects.sends_nothing_at(code, function, inst),
     };
-    runs_in_place(handler.role) && size(function) <= MOST_COPIED && function.all_insts().all(is_plain)
+    runs_in_place(role) && size(function) <= MOST_COPIED && function.all_insts().all(is_plain)
 }
 
 /// A copy of a handler that takes what the tag sends, and returns what it gets back.
@@ -240,7 +257,7 @@ fn as_function(module: &mut Module, handler: NestedId, tag: Symbol) -> Function 
     let SymbolKind::Tag { signature } = module.symbol(tag).kind else { unreachable!("it is verified") };
     let exchange = module.signature(signature);
     let signature = module.intern_signature(&Signature::cbx(exchange.param_types(), exchange.result_types()));
-    let mut function = module.nested[handler].function.clone();
+    let mut function = duplicate(module, &module.nested[handler].function.clone());
     for resumption in function
         .terminators()
         .filter(|&last| function.data(last).opcode == Opcode::TailResume)

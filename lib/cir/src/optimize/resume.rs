@@ -16,7 +16,8 @@
 //! A handler may only resume its continuation, and unless the prompt is `multi`, at most once. There is no
 //! barrier between the prompt and such a `control`, so no trap is lost.
 
-use super::tree::{Closure, Tree, call_closure, duplicate, target};
+use super::redirection::{Closure, call_closure, target};
+use super::tree::{Tree, duplicate};
 use super::{Budget, handled_tags, is_frameless, remove_prompt, size, unkeyed_prompts};
 use crate::control::Effects;
 use crate::nest::{Code, Fun, Nest};
@@ -35,29 +36,30 @@ const MOST_CONTROLS: usize = 8;
 /// The most values that the rest of a body takes.
 const MOST_LIVE: usize = 64;
 
-pub fn resume_directly(module: &mut Module) -> bool {
+pub fn resume_directly(module: &mut Module, budget: &mut Budget) -> bool {
     if module.nested.values().all(|nested| nested.role == Role::Function) {
         return false;
     }
     let (nests, effects) = (super::modest_nests(module), Effects::new(module));
     let original = |nest| Some((Nest::root(nest), Tree::of_root(module, nest, MOST_INSTS)?));
     let originals: FxHashMap<Symbol, Tree> = nests.iter().filter_map(original).collect();
-    let (mut chosen, mut budget) = (Vec::new(), Budget::new(module, &nests));
+    let mut chosen = Vec::new();
     for nest in &nests {
         // A prompt inside one that goes waits for another run. Those further in come first.
         let mut changing = FxHashSet::default();
         for (fun, node) in nest.funs.iter().rev() {
-            let mut has_changed = node.children.iter().any(|child| changing.contains(child));
+            if node.children.iter().any(|child| changing.contains(child)) {
+                changing.insert(fun);
+            }
             for prompt in unkeyed_prompts(node.code.get(module)) {
                 if !nest.parts(fun, node.code.get(module), prompt).any(|part| changing.contains(&part))
                     && let Some(survey) = Survey::of(module, nest, fun, prompt, &effects, &originals)
                     && budget.spend(survey.size * (1 + survey.controls))
                 {
                     chosen.push((node.code, node.role, prompt, survey.inlined));
-                    has_changed = true;
+                    changing.insert(fun);
                 }
             }
-            changing.extend(has_changed.then_some(fun));
         }
     }
     let mut has_changed = false;
@@ -176,7 +178,7 @@ fn resumes_plainly(module: &Module, effects: &Effects, code: Code, is_multi: boo
     // After these, another resumption would be the second.
     let is_last_chance = |&block: &Block| {
         let last = handler.terminator(block);
-        !is_multi && (is_resumption(handler, last) || effects.may_return_twice(code, last))
+        !is_multi && (is_resumption(handler, last) || effects.may_return_twice(code, handler, last))
     };
     let onward = |block| handler.edges(block).iter().map(|edge| edge.target);
     let (mut work, mut seen): (Vec<Block>, _) =

@@ -3,7 +3,7 @@
 use super::{Loop, LoopNest};
 use xlower_ir::{Block, Builder, Function, Inst, InstData, Opcode, Promises, Value};
 
-/// A loop with more edges back to its header, or out of one of their blocks, is taken to have none.
+/// A loop with more blocks that go back to its header, or more edges out of one of them, is taken to have none.
 const MOST_EDGES: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -20,25 +20,28 @@ pub(super) fn find(function: &Function, nest: &LoopNest, around: Loop) -> Vec<Co
     let header = around.header;
     let is_simple = nest.latches(header).count() <= MOST_EDGES
         && nest.latches(header).all(|latch| function.edges(latch).len() <= MOST_EDGES);
+    if !is_simple {
+        return Vec::new();
+    }
     let counter = |(position, (&value, &first)): (usize, (&Value, &Value))| {
         let mut passed = back_edges(function, nest, header)
             .map(|(latch, index)| function.edge_args(function.edges(latch)[index])[position]);
         let next = passed.next().filter(|&next| passed.all(|other| other == next))?;
         let advance = function.def_inst(next).filter(|&inst| function.data(inst).opcode == Opcode::Add)?;
-        let step = function.args(advance)[1 - function.args(advance).iter().position(|&arg| arg == value)?];
+        let step = match *function.args(advance) {
+            [base, step] | [step, base] if base == value => step,
+            _ => return None,
+        };
         nest.is_invariant(function, header, step).then_some(Counter { around, value, first, step, advance })
     };
     let params = function.params(header).iter().zip(around.first_values(function));
-    params.enumerate().take_while(|_| is_simple).filter_map(counter).collect()
+    params.enumerate().filter_map(counter).collect()
 }
 
 /// By source and index.
 fn back_edges(function: &Function, nest: &LoopNest, header: Block) -> impl Iterator<Item = (Block, usize)> {
-    let mut latches: Vec<Block> = nest.latches(header).collect();
-    latches.dedup();
     let edges = move |latch| (0..function.edges(latch).len()).map(move |index| (latch, index));
-    latches
-        .into_iter()
+    nest.latches(header)
         .flat_map(edges)
         .filter(move |&(latch, index)| function.edges(latch)[index].target == header)
 }

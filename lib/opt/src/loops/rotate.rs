@@ -56,12 +56,13 @@ fn test_at_top(function: &Function, nest: &LoopNest, around: Loop) -> Option<Vec
     let exits = |block: Block| {
         function.edges(block).iter().filter(|edge| !nest.contains(header, edge.target)).count()
     };
+    // The other edge leads to the new header, which must not be another loop's already.
+    let is_inner_header = |block| nest.contains(header, block) && nest.loops.is_header(block);
     let suits = function.data(function.terminator(header)).opcode == Opcode::Branch
         && exits(header) == 1
-        && nest.latches(header).all(|latch| exits(latch) == 0)
+        && nest.latches(header).all(|latch| function.edges(latch).len() <= 2 && exits(latch) == 0)
         && !function.is_address_taken(header)
         && function.params(header).len() <= MOST_PARAMS
-        // The other edge leads to the new header, which must not be another loop's already.
-        && function.edges(header).iter().all(|edge| !nest.contains(header, edge.target) || !nest.loops.is_header(edge.target));
-    copyable_body(function, header, MOST_INSTS).filter(|_| suits)
+        && !function.edges(header).iter().any(|edge| is_inner_header(edge.target));
+    suits.then(|| copyable_body(function, header, MOST_INSTS))?
 }

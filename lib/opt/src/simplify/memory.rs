@@ -17,9 +17,9 @@ struct Fact {
     value: Value,
     /// The store that made it so, if that is in this block and nothing may have read it.
     unread_store: Option<Inst>,
-    /// Whether it owes nothing to alias classes. Memory may be put to use in another class, and then a
-    /// store that seems to change nothing takes it back.
-    is_certain: bool,
+    /// Whether a store made it so, and nothing has been written since. With alias classes, only then does the
+    /// same store again change nothing: otherwise it may take the bytes over for its class.
+    is_latest_store: bool,
 }
 
 pub struct Memory<'m> {
@@ -54,7 +54,7 @@ impl<'m> Memory<'m> {
             at,
             value,
             unread_store: None,
-            is_certain: !at.has_class(),
+            is_latest_store: false,
         }));
         ends.for_each(|other| self.facts.retain(|fact| other.contains(&(fact.at, fact.value))));
         if cfg.preds(block).iter().any(|&pred| !visited.contains(pred)) {
@@ -80,7 +80,10 @@ impl<'m> Memory<'m> {
         let known = access.and_then(|at| self.facts.iter().find(|fact| tells(fact, at))).copied();
         match (data.opcode, known) {
             (Opcode::Load, Some(fact)) => return Some(fact.value),
-            (Opcode::Store, Some(fact)) if fact.is_certain && fact.value == function.args(inst)[0] => {
+            (Opcode::Store, Some(fact))
+                if (!self.aliases.has_classes() || fact.is_latest_store && Some(fact.at) == access)
+                    && fact.value == function.args(inst)[0] =>
+            {
                 function.erase_inst(inst);
                 return None;
             }
@@ -93,7 +96,7 @@ impl<'m> Memory<'m> {
         let (reads, writes) = (self.aliases.reads(function, inst), self.aliases.writes(function, inst));
         if !matches!(writes, Touch::Nothing) {
             self.facts.retain_mut(|fact| {
-                fact.is_certain = !fact.at.has_class();
+                fact.is_latest_store = false;
                 !self.aliases.may_touch(&writes, fact.at)
                     && !access.is_some_and(|at| at.is_same_bytes(fact.at))
             });
@@ -130,6 +133,6 @@ impl<'m> Memory<'m> {
         if self.facts.len() == MOST_FACTS {
             self.facts.remove(0);
         }
-        self.facts.push(Fact { at, value, unread_store, is_certain: true });
+        self.facts.push(Fact { at, value, unread_store, is_latest_store: unread_store.is_some() });
     }
 }
