@@ -68,7 +68,7 @@ pub fn planted_trials() -> impl Iterator<Item = Trial> {
 }
 
 fn require_caught(family: Family, fault: Fault, complaint: &str) -> Result<()> {
-    // Each seed that hangs takes a second.
+    // Each seed that hangs takes seconds.
     let size = if fault == Fault::Hang { 1 } else { SEEDS_IN_BATCH };
     let mut others = Vec::new();
     for start in (0..MOST_BATCHES).map(|index| FIRST_SEED + index * size) {

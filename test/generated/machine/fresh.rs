@@ -24,7 +24,8 @@ impl Writer<'_> {
                 0 => self.line(format!("store ref [{next} + 8], {node}")),
                 1 => self.line(format!("set_global @shared, {node}")),
                 2 => self.observe(&node),
-                3 => self.line("alloc_array i8 3"),
+                3 => self.may_collect(),
+                4 => self.line("collect"),
                 _ => {}
             }
             made.push(node);
@@ -38,29 +39,50 @@ impl Writer<'_> {
     /// Stores into a new object, some blocks after it was made. It may have grown old on one way there.
     pub fn fill_later(&mut self) {
         let (value, next) = (self.operand(Type::I64), self.operand(Type::Ref));
-        let early = self.program.rng.bool().then(|| self.kept_node(&value, &next));
-        let owner = self.value(Type::Ref, format!("make_tagged 2({value}, {next}, ref 1)"));
-        self.line(format!("set_global @shared, {owner}"));
-        let fill = |writer: &mut Self| {
-            let young = early.clone().unwrap_or_else(|| writer.kept_node(&value, &next));
-            let stored = writer.any_reference(&young.name);
-            writer.line(format!("store ref [{owner} + 16], {stored}"));
+        let mut young = self.kept_node(&value, &next);
+        let owner = match self.program.rng.pick(&[None, None, None, Some("$long"), Some("$large")]) {
+            Some(layout) => (self.zeroed_node(layout, &value, &next), format!("offset_of({layout}, last)")),
+            None => {
+                (self.value(Type::Ref, format!("make_tagged 2({value}, {next}, ref 1)")), "16".to_owned())
+            }
         };
+        let (place, owner) = (format!("[{} + {}]", owner.0, owner.1), owner.0);
         for _ in 0..self.program.rng.usize(..3) {
-            let condition = self.coin();
-            self.only_if(&condition, |writer| match writer.program.rng.u32(..5) {
-                0 => writer.may_collect(),
-                1 if writer.depth < MOST_DEPTH => writer.statements(1),
-                2 => fill(writer),
-                _ => writer.observe(&value),
+            young = self.either_reference(&young, |writer| {
+                match writer.program.rng.u32(..6) {
+                    0 => writer.may_collect(),
+                    1 if writer.depth < MOST_DEPTH => writer.statements(1),
+                    _ => writer.observe(&value),
+                }
+                if writer.program.rng.one_in(3) { young.clone() } else { writer.kept_node(&value, &next) }
             });
         }
-        let check = |writer: &mut Self| {
-            fill(writer);
+        let fill = |writer: &mut Self, young: &str| {
+            let stored = writer.any_reference(young);
+            writer.line(format!("store ref {place}, {stored}"));
+            writer.line(format!("set_global @shared, {owner}"));
             writer.may_collect();
-            writer.observe_any_reference(&format!("[{owner} + 16]"));
+            writer.observe_any_reference(&place);
         };
-        if self.program.rng.one_in(3) { self.repeat(check) } else { check(self) }
+        if !self.program.rng.one_in(4) {
+            return fill(self, &young);
+        }
+        self.repeat(|writer| {
+            let young = writer.kept_node(&value, &next);
+            fill(writer, &young);
+        });
+    }
+
+    /// Joins `usual` with what `other` computes on a way of its own.
+    fn either_reference(&mut self, usual: &str, other: impl FnOnce(&mut Self) -> String) -> String {
+        let (condition, join) = (self.coin(), self.program.fresh("^b"));
+        self.branch(&condition, |writer, _| {
+            let reference = other(writer);
+            writer.line(format!("jump {join}({reference})"));
+        });
+        self.line(format!("jump {join}({usual})"));
+        self.block(&join, &[Type::Ref]);
+        self.scope.pop().expect("it is a parameter").name
     }
 
     /// Reads the fields of an object that nothing writes, though what they lead to may change.
@@ -82,12 +104,17 @@ impl Writer<'_> {
         if self.program.rng.one_in(3) { self.repeat(read) } else { read(self) }
     }
 
-    fn kept_node(&mut self, value: &Named, next: &Named) -> Named {
-        Named { name: self.temporary(format!("make_tagged 1({value}, {next})")), ty: Type::Ref }
+    /// It is not in scope, so that only its maker keeps it alive.
+    fn kept_node(&mut self, value: &Named, next: &Named) -> String {
+        self.temporary(format!("make_tagged 1({value}, {next})"))
     }
 
-    /// An allocation that is not removed.
+    /// An allocation that is not removed. Now and then it fills the nursery: under stress, a large object
+    /// never meets a young one.
     fn may_collect(&mut self) {
+        if self.program.rng.one_in(8) {
+            return self.resume_from("call @fill_nursery()", &[]);
+        }
         let array = self.temporary("alloc_array i8 1");
         self.line(format!("set_global @litter, {array}"));
     }
@@ -108,11 +135,8 @@ impl Writer<'_> {
                 self.temporary(format!("select ref {condition}, {a}, {b}"))
             }
             3 => {
-                let (condition, a, b) = (self.coin(), self.any_reference(object), self.any_reference(object));
-                let join = self.program.fresh("^b");
-                self.line(format!("branch {condition}, {join}({a}), {join}({b})"));
-                self.block(&join, &[Type::Ref]);
-                self.scope.pop().expect("it is a parameter").name
+                let usual = self.any_reference(object);
+                self.either_reference(&usual, |writer| writer.any_reference(object))
             }
             _ => object.to_owned(),
         }

@@ -1,5 +1,4 @@
-//! Random BIR programs that allocate, mutate and use every kind of prompt. Native code, with and
-//! without a collection at every allocation, must print what the interpreter does.
+//! Random BIR programs that allocate and mutate. One in three also uses every kind of prompt.
 //!
 //! A function calls only those after it, and each call or resumption burns fuel, so they all end. None
 //! traps. The outermost prompts handle every tag. Each tag has the strongest [`Barrier`] that its
@@ -18,21 +17,6 @@ use xlower_ir::Type;
 use self::writer::Writer;
 use crate::values::Choose;
 use crate::{harness, list};
-
-const PRELUDE: &str = r#"level bir
-struct $node { value: i64, next: ref }
-struct $long { value: i64, next: ref, padding: [40 x i64], last: ref }
-struct $half { value: i64, next: ref, padding: [600 x i64], last: ref }
-struct $large { value: i64, next: ref, padding: [1100 x i64], last: ref }
-extern fun "c" @printf(ptr, ...) -> i32
-const @format = "%lx\n\0"
-const @static tagged 9 = i64 0
-data @trace = i64 0
-data @fuel = i64 0
-global @key
-global @shared
-global @litter
-"#;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Barrier {
@@ -71,7 +55,7 @@ struct Program {
 pub fn generate(seed: u64) -> harness::Program {
     let mut program = Program {
         rng: Rng::with_seed(seed),
-        text: PRELUDE.to_owned(),
+        text: include_str!("../Inputs/prelude.bir").to_owned(),
         names: 0,
         answer: Vec::new(),
         tags: Vec::new(),

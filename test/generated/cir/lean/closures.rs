@@ -152,6 +152,7 @@ impl Writer {
             for param in &own[1..] {
                 arguments.push(match param.ty {
                     Ty::Scalar(_) if !writer.rng.one_in(3) => writer.digest(0),
+                    Ty::Fun(_) if writer.rng.one_in(4) => writer.new_closure(1),
                     _ if writer.rng.one_in(4) => writer.lean_operand(&param.ty, 1),
                     _ => param.name.clone(),
                 });

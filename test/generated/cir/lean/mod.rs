@@ -37,6 +37,8 @@ pub struct Diet {
     types: Vec<Ty>,
     handlers: Vec<prompts::Manner>,
     writes_memory: bool,
+    /// Prompts lie in each other, and their handlers send further out.
+    has_layers: bool,
 }
 
 impl Writer {
@@ -50,6 +52,7 @@ impl Writer {
             types: types.into_iter().filter_map(|(ty, has)| has.then_some(ty)).collect(),
             handlers: prompts::random_manners(&mut self.rng),
             writes_memory: self.rng.bool(),
+            has_layers: self.rng.bool(),
         };
         self.declare_shape();
         self.declare_lean_tags();

@@ -57,14 +57,16 @@ impl Writer {
         self.lean_statements(size);
     }
 
+    fn send_directly(&mut self, tag: &Tag) {
+        let (sent, reply) = (self.lean_operands(&tag.sent, 0), self.names(&tag.reply));
+        self.line(format!("{}control {}({})", binding(&reply), tag.name, list(&sent)));
+        self.scope.extend(reply);
+    }
+
     fn send_somehow(&mut self, tag: &Tag) {
-        let send = |writer: &mut Self| {
-            let (sent, reply) = (writer.lean_operands(&tag.sent, 0), writer.names(&tag.reply));
-            writer.line(format!("{}control {}({})", binding(&reply), tag.name, list(&sent)));
-            writer.scope.extend(reply);
-        };
+        let send = |writer: &mut Self| writer.send_directly(tag);
         match self.rng.u32(..10) {
-            0 | 1 => {
+            0 | 1 | 4 => {
                 let callee = self.helper(&[I64], send);
                 self.lean_call(&callee, 0);
             }
@@ -86,7 +88,8 @@ impl Writer {
         self.rng.shuffle(&mut channels);
         channels.truncate(self.rng.pick(&[1, 1, 2]));
         let manners: Vec<_> = channels.iter().map(|_| self.rng.pick(&self.diet.handlers)).collect();
-        let is_multi = manners.contains(&Manner::Twice) != self.rng.one_in(8);
+        let is_multi =
+            if manners.contains(&Manner::Twice) { !self.rng.one_in(5) } else { self.rng.one_in(8) };
         let (answer, outside, from) = (self.name(&I64), self.context.handled.clone(), self.scope.len());
         let context = |handled| Context { results: vec![I64], handled, ..Context::default() };
 
@@ -96,7 +99,7 @@ impl Writer {
             if writer.rng.one_in(3) {
                 writer.declare_number_variable();
             }
-            if size > 1 && writer.rng.one_in(3) {
+            if writer.diet.has_layers && (outside.is_empty() || size > 1 && writer.rng.one_in(3)) {
                 writer.lean_prompt(size / 2);
             } else {
                 writer.lean_statements(size / 2);
@@ -140,6 +143,11 @@ impl Writer {
         if manner != Manner::Never && self.rng.one_in(6) {
             let condition = self.lean_condition();
             self.only_if(&condition, |writer| writer.lean_finish(from));
+        }
+        if self.diet.has_layers && self.rng.bool() {
+            let outside = self.context.handled.clone();
+            let namesake = outside.iter().find(|channel| *channel.tag == *tag).filter(|_| self.rng.bool());
+            namesake.or(self.rng.choice(&outside)).inspect(|channel| self.send_directly(&channel.tag));
         }
         if manner == Manner::InPlace || manner != Manner::Leaf && self.rng.one_in(4) {
             self.lean_send(size);
