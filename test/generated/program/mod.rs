@@ -121,7 +121,7 @@ fn define_all(seed: u64, scale: usize, may_trap: bool, rng: &mut Rng) -> (Module
     let (trace, settled) = (data("trace", 1), data("settled", 4));
     let words: Vec<_> =
         (0..REGION_WORDS + NOISE_STARTS).map(|_| Literal::Bits(random_value(Type::I64, rng))).collect();
-    let noise = define_array(&mut module, "noise", Type::I64, words.len(), Literal::Array(words.into()));
+    let noise = define_array(&mut module, "noise", Type::I64, words.len(), Literal::Array(words));
     for symbol in [trace, settled, noise, regions[0]] {
         module.symbol_mut(symbol).linkage = Linkage::Local;
     }
