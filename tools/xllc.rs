@@ -36,6 +36,9 @@ struct Options {
     opt_level: OptLevel,
     #[command(flatten)]
     cir: common::CirOptions,
+    /// Keep a frame pointer in every C function
+    #[arg(long)]
+    frame_pointer: bool,
     /// Use at most this many threads; the output is the same [default: one for each processor]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -73,6 +76,7 @@ fn run(options: Options) -> Outcome {
         target: options.target,
         opt_level: options.opt_level,
         nesting: options.cir.nested,
+        frame_pointer: options.frame_pointer,
         threads: options
             .threads
             .or_else(|| std::thread::available_parallelism().ok())

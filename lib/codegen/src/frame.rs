@@ -111,8 +111,8 @@ impl Frame {
             self.framed[block.index()] |= needs.any(callee_saved);
         }
         self.place_slots(target, function);
-        if function.has_frame_pointer() || self.framed.contains(&true) {
-            let is_simple = !function.has_frame_pointer() && !self.is_large;
+        if function.has_frame_pointer || self.framed.contains(&true) {
+            let is_simple = !function.has_frame_pointer && !self.is_large;
             if !(shrink_wrap && is_simple && self.confine(function)) {
                 self.framed.fill(true);
             }
@@ -142,13 +142,13 @@ impl Frame {
             end = self.offsets[slot] + function.slots[slot].size;
         }
         let is_aligned = self.makes_calls
-            || function.has_frame_pointer()
+            || function.has_frame_pointer
             || function.slots.values().any(|slot| slot.align > 8);
-        if function.has_frame_pointer() {
+        if function.has_frame_pointer {
             self.saved.remove(target.frame_pointer);
         }
         let above = target.return_address_size
-            + 8 * (self.saved.len() as u32 + u32::from(function.has_frame_pointer()));
+            + 8 * (self.saved.len() as u32 + u32::from(function.has_frame_pointer));
         self.size = (above + end).next_multiple_of(if is_aligned { STACK_ALIGN } else { 8 }) - above;
         self.is_large = self.size + function.outgoing_align - STACK_ALIGN >= PROBE_INTERVAL;
     }

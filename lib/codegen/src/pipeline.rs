@@ -31,6 +31,8 @@ pub struct Options<'a> {
     /// Spend time on better code.
     pub optimize: bool,
     pub threads: NonZeroUsize,
+    /// Give every C function a frame pointer.
+    pub frame_pointer: bool,
     /// Prove each register allocation right.
     pub check_allocation: bool,
     pub print_after: &'a [Stage],
@@ -57,7 +59,7 @@ pub struct Unit<'a> {
     pub helpers: Helpers,
     pub(crate) rules: Rules,
     pub(crate) expansions: Expansions,
-    options: Options<'a>,
+    pub(crate) options: Options<'a>,
 }
 
 impl Unit<'_> {

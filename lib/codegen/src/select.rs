@@ -29,7 +29,7 @@ use crate::flow::Flow;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::entity::packed_option::PackedOption;
-use xlower_ir::{Attr, Block, Function, Inst, Opcode, Order, Symbol, Value};
+use xlower_ir::{Attr, Block, Convention, Function, Inst, Opcode, Order, Symbol, Value};
 use xlower_machine::{Cond, EdgeId, MBlock, MBlockData, MEdge, MachineFunction, TableId, VReg};
 
 #[derive(Clone, Copy)]
@@ -88,7 +88,8 @@ pub fn select(
     out: &mut MachineFunction,
 ) {
     out.clear();
-    let abi = unit.target.abi(unit.module.signature(function.signature()).convention);
+    let convention = unit.module.signature(function.signature()).convention;
+    let abi = unit.target.abi(convention);
     (out.allocatable, out.preserved) = (abi.allocatable, unit.target.c.callee_saved);
     out.loops.clone_from(&flow.loops);
     let (root, place) = (function.terminator(function.entry()), MBlock::new(0));
@@ -98,7 +99,9 @@ pub fn select(
     selector.label();
     selector.plan_params();
     selector.emit_blocks();
-    if out.has_frame_pointer() {
+    out.has_frame_pointer =
+        out.needs_frame_pointer() || (unit.options.frame_pointer && convention == Convention::C);
+    if out.has_frame_pointer {
         out.allocatable.remove(unit.target.frame_pointer);
     }
 }

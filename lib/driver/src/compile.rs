@@ -28,6 +28,8 @@ pub struct CompileOptions {
     pub target: Target,
     pub opt_level: OptLevel,
     pub nesting: Nesting,
+    /// Keep a frame pointer in every C function.
+    pub frame_pointer: bool,
     /// The most threads to use. The output does not depend on it.
     pub threads: NonZeroUsize,
     /// Prove each register allocation right, and panic if one is not.
@@ -46,6 +48,7 @@ impl Default for CompileOptions {
             target: Target::X86_64,
             opt_level: OptLevel::O1,
             nesting: Nesting::Auto,
+            frame_pointer: false,
             threads: NonZeroUsize::MIN,
             check_allocation: false,
             print_after: Vec::new(),
@@ -71,6 +74,7 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
     let codegen = xlower_codegen::Options {
         target: options.target.tables().0,
         optimize: options.opt_level > OptLevel::O0,
+        frame_pointer: options.frame_pointer,
         threads: options.threads,
         check_allocation: options.check_allocation,
         print_after: &options.print_after,

@@ -140,6 +140,8 @@ pub struct MachineFunction {
     pub outgoing_align: u32,
     /// The stack pointer moves while the function runs.
     pub has_dynamic_stack: bool,
+    /// It sets up a frame pointer on entry, and finds its slots from there.
+    pub has_frame_pointer: bool,
     /// It calls something like `setjmp`, so a slot that looks dead may be read again.
     pub has_second_returns: bool,
 }
@@ -166,7 +168,7 @@ impl MachineFunction {
 
     /// Whether slots cannot be found from the stack pointer.
     #[inline]
-    pub fn has_frame_pointer(&self) -> bool {
+    pub fn needs_frame_pointer(&self) -> bool {
         self.has_dynamic_stack || self.outgoing_align > STACK_ALIGN
     }
 

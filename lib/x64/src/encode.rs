@@ -159,7 +159,7 @@ impl Run<'_> {
     fn slot(&self, slot: SlotId, offset: i32) -> Mem {
         let Finished { function, frame, .. } = *self.code;
         let above_bottom = frame.offsets[slot] as i32 + offset;
-        match function.has_frame_pointer() {
+        match function.has_frame_pointer {
             true => Mem::at(RBP, above_bottom - frame.size as i32 - 8 * frame.saved.len() as i32),
             false => Mem::at(RSP, above_bottom),
         }

@@ -48,7 +48,7 @@ impl Assembler {
 impl Run<'_> {
     /// The registers that the prologue pushes, each with its depth below the frame's address.
     fn pushed(&self) -> impl Iterator<Item = (Reg, u32)> + use<> {
-        let frame_pointer = self.code.function.has_frame_pointer().then_some(RBP);
+        let frame_pointer = self.code.function.has_frame_pointer.then_some(RBP);
         frame_pointer.into_iter().chain(self.code.frame.saved.iter()).zip((16..).step_by(8))
     }
 
@@ -58,7 +58,7 @@ impl Run<'_> {
     }
 
     pub(super) fn incoming(&self, offset: i32) -> Mem {
-        match self.code.function.has_frame_pointer() {
+        match self.code.function.has_frame_pointer {
             true => Mem::at(RBP, 16 + offset),
             false => Mem::at(RSP, self.depth() as i32 + offset),
         }
@@ -68,7 +68,7 @@ impl Run<'_> {
     #[inline]
     pub(super) fn describe_frame(&mut self, is_up: bool) {
         if std::mem::replace(&mut self.frame.is_up, is_up) != is_up {
-            match is_up && self.code.function.has_frame_pointer() {
+            match is_up && self.code.function.has_frame_pointer {
                 true => self.asm.frame_at(RBP, 16),
                 false => self.asm.frame_at(RSP, self.depth()),
             }
@@ -87,7 +87,7 @@ impl Run<'_> {
 
     pub(super) fn prologue(&mut self) {
         let Finished { function, frame, convention, .. } = *self.code;
-        let (has_frame_pointer, is_large) = (function.has_frame_pointer(), frame.is_large);
+        let (has_frame_pointer, is_large) = (function.has_frame_pointer, frame.is_large);
         if convention == Convention::Cbx && (frame.makes_calls || is_large) {
             self.check_limit(is_large);
         }
@@ -111,8 +111,10 @@ impl Run<'_> {
             }
             self.align_for_arguments(CALLEE);
             self.lower_stack_to(CALLEE);
-        } else if frame.size > 0 || has_frame_pointer {
-            self.asm.alu_imm(&SUB, W64, whole(RSP), frame.size.into());
+        } else {
+            if frame.size > 0 {
+                self.asm.alu_imm(&SUB, W64, whole(RSP), frame.size.into());
+            }
             self.align_for_arguments(RSP);
         }
         if !has_frame_pointer && frame.size > 0 {
@@ -154,8 +156,8 @@ impl Run<'_> {
         if !std::mem::take(&mut self.frame.is_up) {
             return;
         }
-        let (has_frame_pointer, saved_size) = (function.has_frame_pointer(), 8 * frame.saved.len() as u32);
-        if has_frame_pointer {
+        let (has_frame_pointer, saved_size) = (function.has_frame_pointer, 8 * frame.saved.len() as u32);
+        if has_frame_pointer && (frame.size > 0 || function.needs_frame_pointer()) {
             self.asm.lea(RSP, RBP, -(saved_size as i32));
         } else if frame.size > 0 {
             self.asm.alu_imm(&ADD, W64, whole(RSP), frame.size.into());
