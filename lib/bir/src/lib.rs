@@ -17,6 +17,7 @@ pub use lower_asm::lower_asm;
 pub use lower_calls::lower_calls;
 pub use lower_control::lower_control;
 pub use lower_data::lower_data;
+pub use lower_entries::written_name;
 pub use lower_frames::lower_frames;
 pub use merge_allocations::merge_allocations;
 pub use print_frames::print_frames;

@@ -3,7 +3,16 @@
 
 use crate::rewrite::{declare_function, define_function, types};
 use rustc_hash::FxHashMap;
-use xlower_ir::{Body, InstData, Literal, Module, Opcode, Place, Symbol};
+use xlower_ir::{Body, FunctionFlags, InstData, Literal, Module, Opcode, Place, Symbol};
+
+const BODY_SUFFIX: &str = ".body";
+
+/// The name that a function was written with, which for a moved body is that of the C function.
+pub fn written_name(module: &Module, function: Symbol) -> &str {
+    let name = module.symbol(function).name();
+    let is_glue = |entry| module.symbol(entry).function_flags().contains(FunctionFlags::GLUE);
+    name.strip_suffix(BODY_SUFFIX).filter(|&entry| module.lookup(entry).is_some_and(is_glue)).unwrap_or(name)
+}
 
 pub fn lower_entries(module: &mut Module) {
     let needy = module.functions().filter(|function| xlower_verify::needs_cbx_frame(module, function));
@@ -31,11 +40,17 @@ fn move_body(module: &mut Module, entry: Symbol) -> Symbol {
     let mut function = module.take_function(entry).expect("the symbol is a function");
     let (signature, declared) = (module.signature(function.signature()), module.symbol(entry));
     let (params, results) = (types(&signature.params), types(&signature.results));
-    let body =
-        declare_function(module, &format!("{}.body", declared.name()), &params, &results, declared.loc);
+    let body = declare_function(
+        module,
+        &format!("{}{BODY_SUFFIX}", declared.name()),
+        &params,
+        &results,
+        declared.loc,
+    );
     function.move_to(body, module.symbol(body).signature().expect("it was declared as a function"));
+    let position = function.first_position();
     module.define_function(function);
-    define_function(module, entry, |site, params| {
+    define_function(module, entry, position, |site, params| {
         let results = site.call(body, params, &results);
         site.build.inst(InstData::untyped(Opcode::Return), &results);
     });

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use xlower_ir::Opcode::*;
 use xlower_ir::{
     Address, Attr, Block, Builder, Convention, Function, FunctionFlags, Inst, InstData, LayoutId, Layouts,
-    Likelihood, Loc, Module, Promises, Replacements, Signature, StructKind, Symbol, SymbolKind, TrapCause,
-    Type, Value,
+    Likelihood, Loc, Module, Promises, Replacements, Signature, SourcePos, StructKind, Symbol, SymbolKind,
+    TrapCause, Type, Value,
 };
 use xlower_runtime::Helper;
 
@@ -59,8 +59,16 @@ pub fn declare_function(
     module.declare_local(stem, SymbolKind::Function { signature, flags: FunctionFlags::empty() }, loc)
 }
 
-/// Has `fill` build the body of a declared function, given its parameters.
-pub fn define_function(module: &mut Module, symbol: Symbol, fill: impl FnOnce(&mut Site, &[Value])) {
+/// Has `fill` build the body of a declared function, given its parameters. It is glue for the code at `position`.
+pub fn define_function(
+    module: &mut Module,
+    symbol: Symbol,
+    position: Option<SourcePos>,
+    fill: impl FnOnce(&mut Site, &[Value]),
+) {
+    if let SymbolKind::Function { flags, .. } = &mut module.symbol_mut(symbol).kind {
+        *flags |= FunctionFlags::GLUE;
+    }
     let (signature, loc) =
         (module.symbol(symbol).signature().expect("the symbol is a function"), module.symbol(symbol).loc);
     let mut function = Function::new(symbol, signature);
@@ -72,7 +80,9 @@ pub fn define_function(module: &mut Module, symbol: Symbol, fill: impl FnOnce(&m
         .iter()
         .map(|param| function.append_param(entry, param.value_type()))
         .collect();
-    fill(&mut Site { build: Builder::at_end(&mut function, entry, loc), module }, &params);
+    let mut build = Builder::at_end(&mut function, entry, loc);
+    build.position = position;
+    fill(&mut Site { build, module }, &params);
     module.define_function(function);
 }
 

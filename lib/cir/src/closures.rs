@@ -212,7 +212,8 @@ fn define_static_closure(module: &mut Module, callee: Symbol) -> Symbol {
         flags: FunctionFlags::empty(),
     };
     let code = module.declare_local(&format!("{name}.code"), kind, loc);
-    xlower_bir::rewrite::define_function(module, code, |site, params| {
+    let position = module.symbol(callee).function().and_then(Function::first_position);
+    xlower_bir::rewrite::define_function(module, code, position, |site, params| {
         site.build.inst(
             InstData::untyped(Opcode::TailCall).with(Attr::Symbol(callee)),
             &params[..params.len() - 1],

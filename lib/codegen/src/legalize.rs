@@ -22,10 +22,11 @@ pub mod expand {
 }
 
 use crate::Unit;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use xlower_ir::{
-    Attr, Block, Builder, Cfg, Function, Inst, InstData, Likelihood, Opcode, Replacements, TrapCause, Type,
-    Value,
+    Attr, Block, Builder, Cfg, Function, Inst, InstData, Likelihood, Opcode, Replacements, SourcePos,
+    TrapCause, Type, Value,
 };
 use xlower_runtime::Helper;
 
@@ -46,10 +47,13 @@ impl From<Value> for Outcome {
 /// Builds before the instruction that it is given.
 pub type Expansion = fn(&mut Expander, Inst) -> Outcome;
 
+/// Checks share a block that traps, unless a backtrace would then show the wrong source position.
+type Traps = FxHashMap<(TrapCause, Option<SourcePos>), Block>;
+
 pub struct Expander<'a> {
     pub build: Builder<'a>,
     pub unit: &'a Unit<'a>,
-    traps: &'a mut Vec<(TrapCause, Block)>,
+    traps: &'a mut Traps,
     products: &'a mut Vec<memory::Product>,
 }
 
@@ -82,7 +86,7 @@ impl Expansions {
 #[derive(Default)]
 pub struct Legalizer {
     replacements: Replacements,
-    traps: Vec<(TrapCause, Block)>,
+    traps: Traps,
     products: Vec<memory::Product>,
     /// Each block that an indirect jump can reach, and the block where such a jump lands. Sorted.
     pub landings: Vec<(Block, Block)>,
@@ -93,7 +97,7 @@ impl Legalizer {
     pub fn run(&mut self, unit: &Unit, function: &mut Function, cfg: &mut Cfg) {
         cfg.compute(function);
         let block_limit = function.block_limit();
-        self.traps.clear();
+        self.traps = Traps::default();
         indirect::add_landings(function, cfg, &mut self.landings);
         let mut changed_edges = false;
         let mut next = Some(function.entry());
@@ -170,13 +174,11 @@ impl Expander<'_> {
     fn trap_if(&mut self, inst: Inst, condition: Value, cause: TrapCause) {
         let head = self.build.block();
         let rest = self.build.function.split_block(inst);
-        let known = self.traps.iter().find(|&&(known, _)| known == cause).map(|&(_, block)| block);
-        let trap = known.unwrap_or_else(|| {
+        let trap = *self.traps.entry((cause, self.build.position)).or_insert_with(|| {
             let block = self.build.function.create_block();
             self.build.function.append_block(block);
             self.build.move_to_end(block);
             self.build.inst(InstData::untyped(Opcode::Trap).with(Attr::Cause(cause)), &[]);
-            self.traps.push((cause, block));
             block
         });
         self.build.move_to_end(head);

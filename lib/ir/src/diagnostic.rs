@@ -1,7 +1,7 @@
 //! Where things come from, and errors that point there.
 
 /// A byte offset into the text that a module was read from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Loc(pub u32);
 
 crate::id_types! {
@@ -10,7 +10,7 @@ crate::id_types! {
 }
 
 /// A position in the front end's source, which an instruction may carry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SourcePos {
     pub file: SourceFile,
     pub line: u32,

@@ -421,6 +421,11 @@ impl Function {
         self.positions[inst]
     }
 
+    /// The position that was written first, even if its instruction is gone.
+    pub fn first_position(&self) -> Option<SourcePos> {
+        self.positions.values().find_map(|&position| position)
+    }
+
     /// Only a `load` or a `store` has one.
     #[inline]
     pub fn alias_class(&self, inst: Inst) -> Option<AliasClass> {

@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const COLD = 1;
         /// Like `setjmp`.
         const RETURNS_TWICE = 2;
+        /// Made by a lowering, to lead to other code. Only debug information tells, and text does not.
+        const GLUE = 4;
     }
 }
 

@@ -229,6 +229,11 @@ pub fn splice(
         _ => Some(caller.split_edge(block, 0)),
     };
     let copies = caller.absorb(callee, captured, block);
+    // Code with no source of its own is part of the line that calls it.
+    if let Some(position) = caller.position(call).filter(|_| callee.first_position().is_none()) {
+        let insts: Vec<Inst> = copies.iter().flat_map(|&copy| caller.insts(copy)).collect();
+        insts.into_iter().for_each(|inst| caller.set_position(inst, position));
+    }
     caller.redirect_block(block, copies[0], &args);
     for (original, &copy) in callee.blocks().zip(&copies) {
         for inst in caller.insts(copy).filter(|&inst| caller.data(inst).opcode.is_call()).collect::<Vec<_>>()

@@ -8,7 +8,7 @@ use xlower_ir::Opcode::*;
 use xlower_ir::object::{self, Kind};
 use xlower_ir::{
     Address, Attr, Body, Data, Handler, HandlerKind, Inst, InstData, IntCond, Likelihood, Literal, Loc,
-    Module, Place, PromptId, Symbol, SymbolKind, Type, Value,
+    Module, Place, PromptId, SourcePos, Symbol, SymbolKind, Type, Value,
 };
 use xlower_runtime::continuation::{self, State};
 use xlower_runtime::{Helper, context, handler, record};
@@ -24,6 +24,7 @@ struct Plan<'a> {
     state: State,
     leaves: &'a FxHashSet<Symbol>,
     loc: Loc,
+    position: Option<SourcePos>,
 }
 
 /// The in-place handlers that run no other code, so that nothing could tell if their prompts were not hidden.
@@ -55,7 +56,7 @@ pub fn push_prompt(site: &mut Site, inst: Inst, id: PromptId, leaves: &FxHashSet
         args.remove(0);
     }
     let (params, kept) = (site.types_of(&args), usize::from(has_key) + prompt.environment);
-    let module = &mut *site.module;
+    let (module, position) = (&mut *site.module, site.build.position);
     let answer =
         types(&module.callee_signature(Attr::Symbol(prompt.body)).expect("the body is a function").results);
     let layout = record_layout(module, "prompt", params[..kept].iter().map(|&ty| ("value", scalar(ty))));
@@ -66,11 +67,12 @@ pub fn push_prompt(site: &mut Site, inst: Inst, id: PromptId, leaves: &FxHashSet
     let fields: Vec<(Type, i32)> = params.iter().copied().zip(offsets).collect();
 
     let state = if prompt.multi { State::Multi } else { State::OneShot };
-    let plan = Plan { environment: &fields[usize::from(has_key)..], answer: &answer, state, leaves, loc };
+    let plan =
+        Plan { environment: &fields[usize::from(has_key)..], answer: &answer, state, leaves, loc, position };
     let stem = module.symbol(prompt.body).name().to_owned();
     let table = define_table(module, &format!("{stem}.handlers"), &prompt.handlers, has_key, &plan);
     let pusher = declare_function(module, &format!("{stem}.prompt"), &params, &answer, loc);
-    define_function(module, pusher, |site, params| {
+    define_function(module, pusher, position, |site, params| {
         let at = site.frame_slot(layout);
         fields
             .iter()
@@ -119,7 +121,7 @@ fn define_entry(module: &mut Module, handler: Handler, plan: &Plan) -> Symbol {
         results,
         plan.loc,
     );
-    define_function(module, entry, |site, params| {
+    define_function(module, entry, plan.position, |site, params| {
         let (at, sent, callee) = (params[0], &params[1..], Callee::Symbol(handler.function));
         let arguments = |site: &mut Site, continuation: Option<Value>| -> Values {
             let environment =

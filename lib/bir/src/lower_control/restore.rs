@@ -19,7 +19,7 @@ pub struct Restorers(FxHashMap<SigId, Symbol>);
 impl Restorers {
     /// The function that takes a continuation, and then the parameters of this signature.
     pub fn get(&mut self, site: &mut Site, id: SigId) -> Symbol {
-        let (module, loc) = (&mut *site.module, site.build.loc);
+        let (module, loc, position) = (&mut *site.module, site.build.loc, site.build.position);
         *self.0.entry(id).or_insert_with(|| {
             let (mut params, answer) =
                 (types(&module.signature(id).params), types(&module.signature(id).results));
@@ -27,8 +27,8 @@ impl Restorers {
             let first = declare_function(module, "restore", &params, &answer, loc);
             params.push(Type::I64);
             let second = declare_function(module, "restore.fill", &params, &answer, loc);
-            define_function(module, first, |site, params| make_room(site, params, second));
-            define_function(module, second, fill);
+            define_function(module, first, position, |site, params| make_room(site, params, second));
+            define_function(module, second, position, fill);
             first
         })
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use xlower_bir::rewrite::{Site, declare_function, define_function, types};
 use xlower_ir::{
     Attr, Function, Handler, HandlerKind, Inst, InstData, Loc, Module, NestedId, Opcode, Prompt,
-    Replacements, Role, SigId, Signature, Symbol, SymbolKind, Type, Value,
+    Replacements, Role, SigId, Signature, SourcePos, Symbol, SymbolKind, Type, Value,
 };
 
 /// The calls of these functions are BIR's already.
@@ -98,19 +98,23 @@ impl Outliner {
     fn return_in_place(&mut self, module: &mut Module, handler: &mut Function, answer: &[Type]) {
         let continuation = handler.params(handler.entry())[0];
         for exit in handler.terminators().collect::<Vec<_>>() {
-            let (data, args, loc) = (handler.data(exit), handler.args(exit).to_vec(), handler.loc(exit));
+            let (data, args, origin) = (
+                handler.data(exit),
+                handler.args(exit).to_vec(),
+                (handler.loc(exit), handler.position(exit)),
+            );
             let callee = match (data.opcode, data.attr) {
                 (Opcode::TailRestoreCont, _) if args[0] == continuation => {
                     handler.rewrite_inst(exit, InstData::untyped(Opcode::Return), &args[1..]);
                     continue;
                 }
                 (Opcode::TailRestoreCont, Attr::Signature(signature)) => {
-                    self.answerer(module, data, signature, loc)
+                    self.answerer(module, data, signature, origin)
                 }
                 (Opcode::Return, _) => {
                     let signature = module
                         .intern_signature(&Signature::cbx(answer.iter().copied(), answer.iter().copied()));
-                    self.answerer(module, data, signature, loc)
+                    self.answerer(module, data, signature, origin)
                 }
                 (Opcode::TailCall, callee) => callee,
                 _ => continue,
@@ -120,14 +124,22 @@ impl Outliner {
     }
 
     /// A function that does nothing but `exit`, which takes and gives what `signature` says.
-    fn answerer(&mut self, module: &mut Module, exit: InstData, signature: SigId, loc: Loc) -> Attr {
+    fn answerer(
+        &mut self,
+        module: &mut Module,
+        exit: InstData,
+        signature: SigId,
+        (loc, position): (Loc, Option<SourcePos>),
+    ) -> Attr {
         Attr::Symbol(*self.answerers.entry((exit.opcode, signature)).or_insert_with(|| {
             let (mut params, results) =
                 (types(&module.signature(signature).params), types(&module.signature(signature).results));
             params.insert_many(0, (exit.opcode != Opcode::Return).then_some(Type::Ref));
             let symbol = declare_function(module, "answer", &params, &results, loc);
             let plain = InstData::untyped(exit.opcode).with(exit.attr);
-            define_function(module, symbol, |site: &mut Site, params| _ = site.build.inst(plain, params));
+            define_function(module, symbol, position, |site: &mut Site, params| {
+                _ = site.build.inst(plain, params)
+            });
             symbol
         }))
     }

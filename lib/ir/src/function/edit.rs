@@ -153,6 +153,13 @@ impl Function {
         self.positions[inst] = Some(position);
     }
 
+    /// For an instruction that moves to where it runs even if its line does not.
+    pub fn forget_position(&mut self, inst: Inst) {
+        if self.position(inst).is_some() {
+            self.positions[inst] = None;
+        }
+    }
+
     pub fn set_alias_class(&mut self, access: Inst, class: AliasClass) {
         self.alias_classes[access] = class.into();
     }

@@ -61,6 +61,7 @@ fn convert(function: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
 
     for inst in work {
         function.erase_inst(inst);
+        function.forget_position(inst);
         function.insert_inst(inst, branch);
     }
     let (condition, mut build) = (function.args(branch)[0], Builder::before(function, branch));

@@ -30,6 +30,7 @@ pub fn run(function: &mut Function, module: &Module) {
                 && (is_worth_a_register(function, inst) || is_sure_to_run && is_steady_load())
             {
                 function.erase_inst(inst);
+                function.forget_position(inst);
                 function.insert_inst(inst, function.terminator(around.preheader));
             }
             is_sure_to_run &= !data.is_observable();
