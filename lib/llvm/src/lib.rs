@@ -19,6 +19,7 @@ mod globals;
 mod intrinsics;
 mod layouts;
 mod outline;
+mod positions;
 mod reader;
 mod target;
 mod tidy;
@@ -26,20 +27,26 @@ mod token;
 mod type_syntax;
 mod types;
 
+use positions::Positions;
 use reader::Reader;
 use std::fmt::Display;
 use xlower_ir::{Diagnostic, Function, Level, Loc, Module, Promises, Type};
 
 /// Translates a module of LLVM IR for x86-64, or reports the first thing in the way.
 pub fn import(text: &str) -> std::result::Result<Module, Diagnostic> {
-    read_module(text).map_err(|diagnostic| *diagnostic)
+    read_module(text, Some(Positions::default())).map_err(|diagnostic| *diagnostic)
 }
 
-fn read_module(text: &str) -> Result<Module> {
+/// The same, but it skips `!dbg`, which saves time and changes no code.
+pub fn import_without_positions(text: &str) -> std::result::Result<Module, Diagnostic> {
+    read_module(text, None).map_err(|diagnostic| *diagnostic)
+}
+
+fn read_module<'t>(text: &'t str, positions: Option<Positions<'t>>) -> Result<Module> {
     if u32::try_from(text.len()).is_err() {
         return refuse(Loc(0), "an input of 4 GiB or more");
     }
-    let mut reader = Reader::new(text);
+    let mut reader = Reader::new(text, positions);
     let mut module = Module::new(Level::Lir);
     let entities = reader.outline()?;
     let definitions = reader.declare_symbols(&entities, &mut module)?;

@@ -105,6 +105,8 @@ impl<'t> Reader<'t> {
         self.cursor.eat_word("distinct");
         if self.cursor.spelling == "!" {
             self.classes.tuples.insert(name, self.cursor.loc());
+        } else if let Some(positions) = &mut self.positions {
+            positions.note_node(name, &self.cursor);
         }
         if let Some(weights) = self.weights_node()? {
             self.weights.insert(name, weights);

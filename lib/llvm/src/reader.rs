@@ -6,6 +6,7 @@ use crate::classes::Classes;
 use crate::cursor::{Cursor, Ident};
 use crate::layouts::LayoutCache;
 use crate::outline::Weights;
+use crate::positions::Positions;
 use crate::type_syntax::NamedType;
 use crate::types::Types;
 use crate::{Result, refuse};
@@ -25,6 +26,8 @@ pub struct Reader<'t> {
     /// The metadata nodes that hold branch weights.
     pub weights: FxHashMap<&'t str, Weights>,
     pub classes: Classes<'t>,
+    /// `None` if they are not wanted.
+    pub positions: Option<Positions<'t>>,
     /// Whether an `i8`, `i16` or `i32` has been frozen.
     pub has_narrow_freeze: bool,
     pub symbols: FxHashMap<Ident<'t>, Symbol>,
@@ -51,7 +54,7 @@ impl<'t> TakenLabels<'t> {
 }
 
 impl<'t> Reader<'t> {
-    pub fn new(text: &'t str) -> Reader<'t> {
+    pub fn new(text: &'t str, positions: Option<Positions<'t>>) -> Reader<'t> {
         Reader {
             cursor: Cursor::new(text),
             types: Types::new(),
@@ -60,6 +63,7 @@ impl<'t> Reader<'t> {
             attribute_groups: FxHashMap::default(),
             weights: FxHashMap::default(),
             classes: Classes::default(),
+            positions,
             has_narrow_freeze: false,
             symbols: FxHashMap::default(),
             prototypes: SecondaryMap::new(),

@@ -27,10 +27,9 @@ use control::Expectation;
 use locals::Locals;
 use operands::Operand;
 use phis::Phis;
-use std::ops::Range;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{
-    Attr, Block, Builder, Function, Inst, InstData, Loc, Module, Opcode, TrapCause, Type, Value,
+    Attr, Block, Builder, Function, Inst, InstData, Loc, Module, Opcode, SourcePos, TrapCause, Type, Value,
 };
 
 /// Tables that are reused from one function to the next.
@@ -58,6 +57,7 @@ struct Translator<'a, 't> {
     expectation: Option<Expectation>,
     /// Whether the instruction just read was `llvm.trap`, which ends a block in LIR.
     has_trapped: bool,
+    trap_position: Option<SourcePos>,
 }
 
 pub fn define_function<'t>(
@@ -89,6 +89,7 @@ pub fn define_function<'t>(
         head: entry,
         expectation: None,
         has_trapped: false,
+        trap_position: None,
     };
     translator.receive_parameters(&body.param_names)?;
     translator.blocks()?;
@@ -154,11 +155,12 @@ impl<'t> Translator<'_, 't> {
             }
             allows_phi &= word == "phi";
             if std::mem::take(&mut self.has_trapped) {
-                self.emit
-                    .build
-                    .inst(InstData::untyped(Opcode::Trap).with(Attr::Cause(TrapCause::Abort)), &[]);
+                let trap = InstData::untyped(Opcode::Trap).with(Attr::Cause(TrapCause::Abort));
+                self.emit.build.position = self.trap_position.take();
+                self.emit.build.inst(trap, &[]);
+                self.emit.build.position = None;
                 if word == "unreachable" {
-                    return self.attachments(0..0).map(drop);
+                    return self.attachments(self.emit.build.function.inst_limit(), word).map(drop);
                 }
                 let rest = self.emit.build.new_block();
                 self.emit.build.move_to_end(rest);
@@ -167,12 +169,7 @@ impl<'t> Translator<'_, 't> {
             let first_new = self.emit.build.function.value_limit();
             let first_inst = self.emit.build.function.inst_limit();
             let result = self.instruction(word)?;
-            let is_access = matches!(word, "load" | "store");
-            let weights = self.attachments(if is_access {
-                first_inst..self.emit.build.function.inst_limit()
-            } else {
-                0..0
-            })?;
+            let weights = self.attachments(first_inst, word)?;
             match (result.ty, name) {
                 (TypeId::VOID, None) => {}
                 (TypeId::VOID, Some(_)) => return fail(loc, "this instruction has no result to name"),
@@ -256,21 +253,30 @@ impl<'t> Translator<'_, 't> {
         Ok(frozen)
     }
 
-    /// Takes the metadata after an instruction, and returns its branch weights. `accesses` are the
-    /// numbers of what a `load` or a `store` has become.
-    fn attachments(&mut self, accesses: Range<usize>) -> Result<Option<Weights>> {
+    /// Takes the metadata after an instruction, and returns its branch weights. `first` is the number of
+    /// the first instruction that it has become.
+    fn attachments(&mut self, first: usize, word: &str) -> Result<Option<Weights>> {
         let mut weights = None;
         while self.reader.cursor.eat(Token::Comma) {
+            let made = (first..self.emit.build.function.inst_limit()).map(Inst::new);
             let kind = self.reader.cursor.expect(Token::Metadata)?;
             if kind == "!prof" {
                 let by_number = self.reader.weights.get(self.reader.cursor.spelling);
                 let by_number =
                     by_number.filter(|weights| weights.len() == self.scratch.targets.len()).cloned();
                 weights = self.reader.weights_node()?.or(by_number);
-            } else {
-                accesses.clone().for_each(|number| self.annotate(Inst::new(number), kind));
-                self.reader.cursor.skip_metadata()?;
+                continue;
             }
+            if kind == "!dbg"
+                && let Some(positions) = &mut self.reader.positions
+                && let Some(position) = positions.read(&mut self.reader.cursor, self.emit.module)?
+            {
+                made.for_each(|inst| self.emit.build.function.set_position(inst, position));
+                self.trap_position = self.has_trapped.then_some(position);
+            } else if matches!(word, "load" | "store") {
+                made.for_each(|inst| self.annotate(inst, kind));
+            }
+            self.reader.cursor.skip_metadata()?;
         }
         Ok(weights)
     }
