@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use xlower::{CompileOptions, OptLevel, Stage, Target};
+use xlower::{CompileOptions, DebugOptions, OptLevel, Stage, Target, TextLines};
 
 const EXAMPLES: &str = "\
 A long option takes one dash or two.
@@ -17,6 +17,7 @@ Examples:
   xllc in.lir -o out.o && cc out.o     compile and link
   xllc in.cir -remarks -o out.o        also say what goes on the heap, and why
   xllc in.ll -O0 -o out.o              compile LLVM's IR, as fast as possible
+  xllc in.cir -g -O0 -o out.o          compile for a debugger
   xllc in.bir -filetype=asm -o -       show the assembly
   xllc in.lir -print-after=allocate -o /dev/null
                                        watch the register allocator";
@@ -36,6 +37,9 @@ struct Options {
     opt_level: OptLevel,
     #[command(flatten)]
     cir: common::CirOptions,
+    /// Write line tables and function entries for debuggers; the code is the same
+    #[arg(short = 'g')]
+    debug: bool,
     /// Keep a frame pointer in every C function
     #[arg(long)]
     frame_pointer: bool,
@@ -70,12 +74,19 @@ fn main() -> ExitCode {
 
 fn run(options: Options) -> Outcome {
     let source = common::read_input(&options.input)?;
-    let module = xlower::read(&source).map_err(|errors| common::report(&source, &errors))?;
+    let read = if options.debug { xlower::read } else { xlower::read_without_llvm_positions };
+    let module = read(&source).map_err(|errors| common::report(&source, &errors))?;
+    // Without a working directory, a debugger looks for relative names in its own.
+    let debug = options.debug.then(|| DebugOptions {
+        directory: std::env::current_dir().unwrap_or_default(),
+        text: Some(TextLines::of(&source)),
+    });
     let source = options.cir.remarks.then_some(source);
     let compile_options = CompileOptions {
         target: options.target,
         opt_level: options.opt_level,
         nesting: options.cir.nested,
+        debug,
         frame_pointer: options.frame_pointer,
         threads: options
             .threads

@@ -123,6 +123,11 @@ impl Layout {
         self.nodes.len()
     }
 
+    /// The block whose code is at a label, or that the edge whose code is there leaves.
+    pub fn home(&self, label: Label) -> MBlock {
+        self.nodes[label].home
+    }
+
     /// Where an indirect jump to a landing block must go.
     pub fn landing_label(&self, function: &MachineFunction, block: MBlock) -> Label {
         function.preds(block).first().map_or(Label::new(0), |&edge| self.edge_labels[edge])

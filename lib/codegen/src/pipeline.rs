@@ -3,6 +3,7 @@
 use crate::flow::Flow;
 use crate::layout::{self, Layout};
 use crate::legalize::{Expansions, Legalizer};
+use crate::lines::{self, Locate};
 use crate::prepare::{BranchShaper, Sinker};
 use crate::select::{self, Rules};
 use crate::{Encode, Finished, Frame, Target};
@@ -30,6 +31,8 @@ pub struct Options<'a> {
     pub target: &'static Target,
     /// Spend time on better code.
     pub optimize: bool,
+    /// Make line tables, with this for the functions that have no source positions.
+    pub lines: Option<Locate<'a>>,
     pub threads: NonZeroUsize,
     /// Give every C function a frame pointer.
     pub frame_pointer: bool,
@@ -65,6 +68,10 @@ pub struct Unit<'a> {
 impl Unit<'_> {
     pub fn optimizes(&self) -> bool {
         self.options.optimize
+    }
+
+    pub fn wants_lines(&self) -> bool {
+        self.options.lines.is_some()
     }
 }
 
@@ -209,6 +216,11 @@ impl<'a> Worker<'a> {
             layout,
             addressed: &addressed,
         };
-        (symbol, self.encoder.encode(&finished), listing)
+        let mut compiled = self.encoder.encode(&finished);
+        if let Some(locate) = options.lines {
+            compiled.lines =
+                lines::table(&function, flow, &finished, &compiled, &self.encoder.landmarks(), locate);
+        }
+        (symbol, compiled, listing)
     }
 }

@@ -98,7 +98,11 @@ pub fn select(
     selector.survey();
     selector.label();
     selector.plan_params();
-    selector.emit_blocks();
+    if unit.wants_lines() {
+        selector.emit_blocks::<true>()
+    } else {
+        selector.emit_blocks::<false>()
+    }
     out.has_frame_pointer =
         out.needs_frame_pointer() || (unit.options.frame_pointer && convention == Convention::C);
     if out.has_frame_pointer {
@@ -152,7 +156,7 @@ impl Selector<'_> {
     }
 
     /// Each instruction's code is emitted forward and then reversed, and the whole is reversed last.
-    fn emit_blocks(&mut self) {
+    fn emit_blocks<const NOTES_CAUSES: bool>(&mut self) {
         for data in self.flow.order.values() {
             let (frequency, innermost_loop) = (data.frequency, data.innermost_loop);
             self.out.blocks.push(MBlockData { frequency, innermost_loop, ..Default::default() });
@@ -164,6 +168,9 @@ impl Selector<'_> {
             for inst in self.function.insts_backward(data.block) {
                 self.root = inst;
                 self.reversed(|selector| selector.emit_root(inst));
+                if NOTES_CAUSES {
+                    self.out.causes.resize(self.out.insts.len(), inst.into());
+                }
             }
             if place == self.out.entry() {
                 self.reversed(Selector::emit_params);
@@ -171,6 +178,11 @@ impl Selector<'_> {
                 self.add_params(data.block);
             }
             self.out.blocks[place].insts = self.out.insts.len() as u32..end;
+        }
+        if NOTES_CAUSES {
+            // What is left receives the parameters.
+            self.out.causes.resize(self.out.insts.len(), None.into());
+            self.out.causes.reverse();
         }
         self.out.insts.reverse();
         let total = self.out.insts.len() as u32;
@@ -192,7 +204,7 @@ impl Selector<'_> {
         self.out.insts[start..].reverse();
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit_root(&mut self, inst: Inst) {
         let data = self.function.data(inst);
         let is_wanted =

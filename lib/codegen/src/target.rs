@@ -2,7 +2,7 @@
 
 use crate::legalize::Expansion;
 use crate::select::Rule;
-use crate::{Frame, Label, Layout, Unit};
+use crate::{Frame, Label, Landmark, Layout, Unit};
 use smallvec::SmallVec;
 use xlower_ir::{Block, Convention, Function, Inst, LayoutId, Layouts, Opcode};
 use xlower_machine::{
@@ -111,6 +111,9 @@ pub struct Finished<'a> {
 /// A target's encoder, with the buffers that it keeps from one function to the next.
 pub trait Encode {
     fn encode(&mut self, finished: &Finished) -> CompiledFunction;
+
+    /// Where each part of the function that was encoded last starts, in order, if the unit wants lines.
+    fn landmarks(&self) -> Vec<(u32, Landmark)>;
 
     /// The code of a helper that cannot be written in IR; `None` for the others.
     fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction>;

@@ -1,10 +1,11 @@
 //! From a verified module to an object file or assembly.
 
-use crate::{Nesting, OptLevel, Pipeline, runtime};
+use crate::{DebugOptions, Nesting, OptLevel, Pipeline, runtime};
 use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
-use xlower_codegen::{Output, Stage};
+use std::path::PathBuf;
+use xlower_codegen::{Locate, Output, Stage};
 use xlower_ir::{Diagnostic, Level, Module};
 use xlower_object::{Image, Platform};
 
@@ -28,6 +29,8 @@ pub struct CompileOptions {
     pub target: Target,
     pub opt_level: OptLevel,
     pub nesting: Nesting,
+    /// Write debug information. The code is the same.
+    pub debug: Option<DebugOptions>,
     /// Keep a frame pointer in every C function.
     pub frame_pointer: bool,
     /// The most threads to use. The output does not depend on it.
@@ -48,6 +51,7 @@ impl Default for CompileOptions {
             target: Target::X86_64,
             opt_level: OptLevel::O1,
             nesting: Nesting::Auto,
+            debug: None,
             frame_pointer: false,
             threads: NonZeroUsize::MIN,
             check_allocation: false,
@@ -65,15 +69,19 @@ pub struct Compiled {
     output: Output,
     remarks: Vec<Diagnostic>,
     runtime: Option<runtime::Part>,
+    /// Set if there is to be debug information.
+    debug_directory: Option<PathBuf>,
 }
 
 /// Lowers and compiles a verified module of any level.
 pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
     let pipeline = Pipeline::new(options.nesting).optimize_to(Level::Lir, options.opt_level);
     let remarks = pipeline.run(&mut module, |_| {});
+    let locator = options.debug.as_ref().map(|debug| debug.locator(&mut module));
     let codegen = xlower_codegen::Options {
         target: options.target.tables().0,
         optimize: options.opt_level > OptLevel::O0,
+        lines: locator.as_ref().map(|locator| locator as Locate),
         frame_pointer: options.frame_pointer,
         threads: options.threads,
         check_allocation: options.check_allocation,
@@ -84,7 +92,8 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
     let output = xlower_codegen::compile(&mut module, codegen);
     let callers = if options.omit_runtime { &[][..] } else { &output.functions };
     let runtime = runtime::Part::needed_by(&mut module, callers, codegen);
-    Compiled { target: options.target, module, output, remarks, runtime }
+    let debug_directory = options.debug.as_ref().map(|debug| debug.directory.clone());
+    Compiled { target: options.target, module, output, remarks, runtime, debug_directory }
 }
 
 impl Compiled {
@@ -116,6 +125,15 @@ impl Compiled {
         runtime::check_names(&self.module)?;
         let mut image = Image::default();
         image.add(&self.module, &self.output.functions, |_| true);
+        if let Some(directory) = &self.debug_directory {
+            let name_of = |function| xlower_bir::written_name(&self.module, function);
+            image.describe(
+                &self.module,
+                &self.output.functions,
+                directory.as_os_str().as_encoded_bytes(),
+                name_of,
+            )?;
+        }
         if let Some(part) = &self.runtime {
             image.add(&part.module, &part.functions, |symbol| part.symbols.contains(&symbol));
         }

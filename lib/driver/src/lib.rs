@@ -2,6 +2,7 @@
 //! Text comes in and goes out as values; files are the caller's business.
 
 mod compile;
+mod debug;
 mod passes;
 mod pipeline;
 mod read;
@@ -10,9 +11,10 @@ mod runtime;
 mod source;
 
 pub use compile::{CompileOptions, Compiled, Target, compile};
+pub use debug::{DebugOptions, TextLines};
 pub use passes::{Nesting, PASSES, Pass};
 pub use pipeline::{OptLevel, PassRun, Pipeline};
-pub use read::{read, verify};
+pub use read::{read, read_without_llvm_positions, verify};
 pub use render::{Color, render, render_remarks};
 pub use source::Source;
 pub use xlower_codegen::Stage;

@@ -6,7 +6,18 @@ use xlower_ir::{Diagnostic, Level, Loc, Module};
 
 /// Parses and verifies.
 pub fn read(source: &Source) -> Result<Module, Vec<Diagnostic>> {
-    let module = parse(source).map_err(|error| vec![error])?;
+    read_with(source, xlower_llvm::import)
+}
+
+/// The same, but it skips the source positions of LLVM's IR, which compiling needs only for debug information.
+pub fn read_without_llvm_positions(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+    read_with(source, xlower_llvm::import_without_positions)
+}
+
+type Import = fn(&str) -> Result<Module, Diagnostic>;
+
+fn read_with(source: &Source, import: Import) -> Result<Module, Vec<Diagnostic>> {
+    let module = parse(source, import).map_err(|error| vec![error])?;
     let errors = verify(&module);
     if errors.is_empty() { Ok(module) } else { Err(errors) }
 }
@@ -21,7 +32,7 @@ pub fn verify(module: &Module) -> Vec<Diagnostic> {
 }
 
 /// A `level` line says what the text is. Failing that, the extension does, and then the first words.
-fn parse(source: &Source) -> Result<Module, Diagnostic> {
+fn parse(source: &Source, import: Import) -> Result<Module, Diagnostic> {
     let text = &source.text;
     if let Some(loc) = source.invalid_byte {
         return Err(Diagnostic::new(loc, "the input is not UTF-8 text"));
@@ -39,8 +50,8 @@ fn parse(source: &Source) -> Result<Module, Diagnostic> {
     let start = first_code(text);
     let loc = Loc((text.len() - start.len()) as u32);
     match extension {
-        Some("ll") => xlower_llvm::import(text),
-        _ if starts_like_llvm(start) => xlower_llvm::import(text),
+        Some("ll") => import(text),
+        _ if starts_like_llvm(start) => import(text),
         _ => Err(Diagnostic::new(
             loc,
             "cannot tell what this input is: start it with `level cir`, `level bir` or `level lir`",

@@ -46,7 +46,8 @@ impl Part {
                 data.body = Body::External;
             }
         }
-        let options = Options { optimize: true, print_after: &[], find_unused_rules: false, ..options };
+        let options =
+            Options { optimize: true, lines: None, print_after: &[], find_unused_rules: false, ..options };
         let mut functions = xlower_codegen::compile(&mut module, options).functions;
         let mut encoder = (options.target.new_encoder)();
         for &helper in Helper::ALL.iter().filter(|&&helper| symbols.contains(&helpers.symbol(helper))) {

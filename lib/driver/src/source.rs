@@ -58,8 +58,11 @@ impl Source {
     }
 
     pub fn line_number(&self, loc: Loc) -> usize {
-        let ends = self.line_ends.get_or_init(|| self.text.match_indices('\n').map(|(end, _)| end).collect());
-        self.first_line + ends.partition_point(|&end| end < self.offset(loc))
+        self.first_line + self.line_ends().partition_point(|&end| end < self.offset(loc))
+    }
+
+    pub(crate) fn line_ends(&self) -> &[usize] {
+        self.line_ends.get_or_init(|| self.text.match_indices('\n').map(|(end, _)| end).collect())
     }
 
     /// Counts characters, from 1.

@@ -1,5 +1,6 @@
 //! Finished machine code, which an object writer or a loader can place anywhere.
 
+use crate::LineTable;
 use std::ops::Range;
 use xlower_ir::{Block, Symbol};
 
@@ -16,6 +17,7 @@ pub struct CompiledFunction {
     pub block_offsets: Vec<(Block, u32)>,
     /// The stretches of code that only align what follows.
     pub padding: Vec<Range<u32>>,
+    pub lines: Option<Box<LineTable>>,
 }
 
 impl CompiledFunction {

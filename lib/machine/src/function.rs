@@ -8,7 +8,7 @@ use crate::{Base, Class, MInst, Memory, Operand, RegSet, Width};
 use std::ops::Range;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
-use xlower_ir::{List, Pool};
+use xlower_ir::{Inst, List, Pool};
 
 xlower_ir::id_types! {
     /// A virtual register.
@@ -116,6 +116,8 @@ pub struct SlotData {
 pub struct MachineFunction {
     pub blocks: PrimaryMap<MBlock, MBlockData>,
     pub insts: Vec<MInst>,
+    /// The IR instruction that each of `insts` was selected for, if a line table is wanted.
+    pub causes: Vec<PackedOption<Inst>>,
     pub operands: Pool<Operand>,
     pub edges: PrimaryMap<EdgeId, MEdge>,
     pub vreg_lists: Pool<VReg>,
@@ -151,6 +153,7 @@ impl MachineFunction {
     pub fn clear(&mut self) {
         self.blocks.clear();
         self.insts.clear();
+        self.causes.clear();
         self.operands.clear();
         self.edges.clear();
         self.vreg_lists.clear();

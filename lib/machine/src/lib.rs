@@ -6,6 +6,7 @@ mod compiled;
 mod function;
 mod inst;
 mod isa;
+mod lines;
 mod print;
 mod register;
 
@@ -19,5 +20,6 @@ pub use function::{
 };
 pub use inst::{Base, Cond, MInst, MOp, Memory, Operand, Role, Width};
 pub use isa::{Isa, MOpInfo, Traits};
+pub use lines::{LineRow, LineTable};
 pub use print::Listing;
 pub use register::{Class, Reg, RegSet};

@@ -1,14 +1,15 @@
 //! Writes an image as text for the GNU assembler.
 
 use crate::data::{Bytes, Target};
+use crate::dwarf::{self, Dwarf, Link};
 use crate::image::{Contents, Definition, Image, Kind, Name, NameData, PieceId, Section};
 use crate::{Platform, refusal, sections, unwind};
 use std::collections::BTreeSet;
 use std::fmt::{Display, from_fn};
 use std::io::{self, BufWriter, Write};
-use xlower_ir::Linkage;
 use xlower_ir::entity::EntityRef;
-use xlower_machine::{CompiledFunction, Mention, Reference, Unwind};
+use xlower_ir::{Linkage, SourcePos};
+use xlower_machine::{CompiledFunction, LineRow, Mention, Reference, Unwind};
 
 const BYTES_PER_LINE: usize = 64;
 /// A run of this many zeros gets a line of its own.
@@ -29,6 +30,9 @@ pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -
         |text: &str| Some(text.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count() + 1);
     let taken = image.names.values().filter_map(|name| underscores(name.text?)).max();
     let writer = Writer { image, platform, prefix: format!(".L{}", "_".repeat(taken.unwrap_or(0))) };
+    for (name, number) in image.dwarf.iter().flat_map(|dwarf| &dwarf.files).zip(1..) {
+        writeln!(out, "\t.file {number} {}", quoted(name.as_bytes()))?;
+    }
     let mut current = None;
     for (id, piece) in image.pieces.iter() {
         if current.replace(piece.section) != Some(piece.section) {
@@ -50,6 +54,7 @@ pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -
         writeln!(out)?;
     }
     image.names.keys().try_for_each(|name| writer.write_other_symbol(out, name))?;
+    image.dwarf.iter().try_for_each(|dwarf| writer.write_debug_sections(out, dwarf))?;
     writeln!(out, "\t.section .note.GNU-stack,\"\",@progbits")?;
     out.flush()
 }
@@ -58,7 +63,8 @@ pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -
 fn can_spell(image: &Image, name: &str) -> bool {
     let is_taken = [".", ".text", ".rodata", ".data", ".bss", ".eh_frame", "_GLOBAL_OFFSET_TABLE_"]
         .contains(&name)
-        || image.section_ids.contains_key(name);
+        || image.section_ids.contains_key(name)
+        || (image.dwarf.is_some() && dwarf::SECTIONS.contains(&name));
     !is_taken && !name.starts_with('%') && !name.contains(['"', '\\', '@', ';', ','])
 }
 
@@ -122,6 +128,17 @@ fn write_unwind(out: &mut impl Write, step: Unwind) -> io::Result<()> {
     }
 }
 
+fn write_row(out: &mut impl Write, dwarf: &Dwarf, row: &LineRow) -> io::Result<()> {
+    let SourcePos { file, line, column } = row.position;
+    let (file, is_statement) = (dwarf.file_number(file), u8::from(row.is_statement));
+    let prologue_end = if row.ends_prologue { " prologue_end" } else { "" };
+    writeln!(out, "\t.loc {file} {line} {column}{prologue_end} is_stmt {is_statement}")
+}
+
+fn write_text(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    bytes.chunks(BYTES_PER_LINE).try_for_each(|line| writeln!(out, "\t.ascii {}", quoted(line)))
+}
+
 fn write_bytes(out: &mut impl Write, bytes: &Bytes, mut range: std::ops::Range<u64>) -> io::Result<()> {
     while !range.is_empty() {
         let rest = bytes
@@ -135,7 +152,7 @@ fn write_bytes(out: &mut impl Write, bytes: &Bytes, mut range: std::ops::Range<u
             range.start += zeros;
         } else {
             let line = &rest[..rest.len().min(BYTES_PER_LINE)];
-            writeln!(out, "\t.ascii {}", quoted(line))?;
+            write_text(out, line)?;
             range.start += line.len() as u64;
         }
     }
@@ -223,6 +240,9 @@ impl Writer<'_> {
         let mut labelled: BTreeSet<u32> =
             function.tables.iter().flat_map(|table| table.0.iter().copied()).collect();
         labelled.extend(function.block_offsets.iter().map(|&(_, offset)| offset).chain([0]));
+        let copies = function.lines.iter().flat_map(|table| table.copies(function.code.len() as u32));
+        labelled.extend(copies.flat_map(|copy| [copy.start, copy.end]));
+        let mut rows = function.lines.iter().flat_map(|table| &table.rows).peekable();
         let lines = (self.platform.disassemble)(function, &mut |mention| match mention {
             Mention::Reference(reference) => self.reference(piece, reference),
             Mention::Code(offset) => {
@@ -245,11 +265,40 @@ impl Writer<'_> {
             while let Some(&(_, step)) = unwind.next_if(|&&(offset, _)| offset <= line.offset) {
                 write_unwind(out, step)?;
             }
+            if let Some(dwarf) = &self.image.dwarf
+                && let Some(row) = rows.next_if(|row| row.offset <= line.offset)
+            {
+                write_row(out, dwarf, row)?;
+            }
             if line.offset >= padded_until {
                 writeln!(out, "\t{}", line.text)?;
             }
         }
+        if self.image.dwarf.is_some() {
+            writeln!(out, "{}:", self.code_label(piece, function.code.len() as u32))?;
+        }
         writeln!(out, "\t.cfi_endproc")
+    }
+
+    fn write_debug_sections(&self, out: &mut impl Write, dwarf: &Dwarf) -> io::Result<()> {
+        for section in &dwarf.sections {
+            writeln!(out, "\t.section {0},\"\",@progbits\n{1}{0}:", section.name, self.prefix)?;
+            if section.name == dwarf::LINE_SECTION {
+                continue;
+            }
+            let mut written = 0;
+            for &(offset, link) in &section.links {
+                write_text(out, &section.bytes[written..offset])?;
+                let (size, field) = match link {
+                    Link::Code(piece, offset) => (8, format!(".quad {}", self.code_label(piece, offset))),
+                    Link::Section(name, offset) => (4, format!(".long {}{name}+{offset}", self.prefix)),
+                };
+                writeln!(out, "\t{field}")?;
+                written = offset + size;
+            }
+            write_text(out, &section.bytes[written..])?;
+        }
+        Ok(())
     }
 
     fn write_constants(

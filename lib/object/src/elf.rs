@@ -1,6 +1,7 @@
 //! Writes an image as a relocatable ELF object.
 
 use crate::data::{Field, Target};
+use crate::dwarf::{Dwarf, Link};
 use crate::image::{Contents, Definition, Image, Kind, Name, Piece, PieceId, Section, SectionId};
 use crate::{Platform, sections, unwind};
 use object::elf::{self, RelocationType};
@@ -66,12 +67,13 @@ pub fn write_elf(image: &Image, platform: &Platform, out: &mut dyn io::Write) ->
         }
     }
     writer.add_unwind_tables();
+    image.dwarf.iter().for_each(|dwarf| writer.add_debug_sections(dwarf));
     // Without this, linkers make the stack executable.
     writer.object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     out.write_all(&writer.object.write().map_err(io::Error::other)?)
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     fn add_section(&mut self, section: &Section) -> write::SectionId {
         let kind = if section.is_zero { SectionKind::UninitializedData } else { SectionKind::Data };
         let id = self.object.add_section(Vec::new(), section.name.into(), kind);
@@ -272,6 +274,24 @@ impl Writer<'_> {
                 let r_type =
                     if field.size == 4 { self.platform.relative_32 } else { self.platform.relative_64 };
                 self.relocate(at, r_type, goal, field.addend + field.offset as i64);
+            }
+        }
+    }
+
+    fn add_debug_sections(&mut self, dwarf: &'a Dwarf) {
+        let mut starts = FxHashMap::default();
+        for described in &dwarf.sections {
+            let section = self.object.add_section(Vec::new(), described.name.into(), SectionKind::Debug);
+            self.object.set_section_data(section, &described.bytes, 1);
+            starts.insert(described.name, Spot { section, offset: 0 });
+        }
+        for section in &dwarf.sections {
+            for &(offset, link) in &section.links {
+                let (r_type, spot) = match link {
+                    Link::Code(piece, offset) => (self.platform.absolute_64, self.spots[piece].plus(offset)),
+                    Link::Section(name, offset) => (self.platform.absolute_32, starts[name].plus(offset)),
+                };
+                self.relocate(starts[section.name].plus(offset as u64), r_type, Goal::Spot(spot, 0), 0);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Everything that goes into one object file, in no format yet.
 
 use crate::data::{self, Bytes};
+use crate::dwarf::Dwarf;
 use crate::sections;
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::packed_option::PackedOption;
@@ -81,6 +82,7 @@ pub struct Image<'a> {
     scopes: Vec<Vec<PackedOption<Name>>>,
     globals: FxHashMap<&'a str, Name>,
     pub(crate) section_ids: FxHashMap<&'a str, SectionId>,
+    pub(crate) dwarf: Option<Dwarf>,
 }
 
 /// One module, being added to an image.
@@ -117,6 +119,10 @@ impl<'a> Image<'a> {
                 adding.image.names[name].definition = Definition::At(piece, offset);
             }
         }
+    }
+
+    pub(crate) fn last_scope(&self) -> usize {
+        self.scopes.len() - 1
     }
 
     /// The name of a symbol that code of the module `scope` refers to.
@@ -206,8 +212,7 @@ impl<'a> Adding<'_, 'a> {
             thread_local: false,
             is_zero: false,
         });
-        let (align, scope) =
-            (declared.min_align.unwrap_or(1).max(FUNCTION_ALIGN), self.image.scopes.len() - 1);
+        let (align, scope) = (declared.min_align.unwrap_or(1).max(FUNCTION_ALIGN), self.image.last_scope());
         self.image.add_piece(Piece { name, section, align, contents: Contents::Code(function, scope) });
     }
 

@@ -2,8 +2,10 @@
 
 mod assembly;
 mod data;
+mod dwarf;
 mod elf;
 mod image;
+mod recorder;
 mod sections;
 mod unwind;
 
@@ -19,6 +21,7 @@ use xlower_machine::{CompiledFunction, Line, Mention, RelocationKind};
 pub struct Platform {
     pub architecture: Architecture,
     pub code_relocation: fn(RelocationKind) -> RelocationType,
+    pub absolute_32: RelocationType,
     pub absolute_64: RelocationType,
     pub relative_32: RelocationType,
     pub relative_64: RelocationType,

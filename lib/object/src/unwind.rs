@@ -1,35 +1,13 @@
 //! The `.eh_frame` section, with which debuggers and exceptions walk the stack.
 
 use crate::Platform;
+use crate::recorder::Recorder;
+use gimli::Register;
 use gimli::write::{
-    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, Expression,
-    FrameDescriptionEntry, FrameTable, RelocateWriter, Relocation, RelocationTarget,
+    Address, CallFrameInstruction, CommonInformationEntry, EhFrame, Expression, FrameDescriptionEntry,
+    FrameTable, RelocationTarget,
 };
-use gimli::{LittleEndian, Register};
 use xlower_machine::{CompiledFunction, Unwind};
-
-struct Recorder {
-    bytes: EndianVec<LittleEndian>,
-    starts: Vec<(u64, usize)>,
-}
-
-impl RelocateWriter for Recorder {
-    type Writer = EndianVec<LittleEndian>;
-
-    fn writer(&self) -> &Self::Writer {
-        &self.bytes
-    }
-
-    fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.bytes
-    }
-
-    fn relocate(&mut self, relocation: Relocation) {
-        if let RelocationTarget::Symbol(function) = relocation.target {
-            self.starts.push((relocation.offset as u64, function));
-        }
-    }
-}
 
 /// The section, and each 32-bit field in it that holds the distance to a function, with that function's index.
 pub fn eh_frame<'a>(
@@ -53,9 +31,14 @@ pub fn eh_frame<'a>(
         }
         table.add_fde(common, entry);
     }
-    let mut section = EhFrame(Recorder { bytes: EndianVec::new(LittleEndian), starts: Vec::new() });
+    let mut section = EhFrame(Recorder::new());
     table.write_eh_frame(&mut section).expect("the unwind steps are well formed");
-    (section.0.bytes.into_vec(), section.0.starts)
+    let (bytes, relocations) = section.0.finish();
+    let starts = relocations.into_iter().filter_map(|relocation| match relocation.target {
+        RelocationTarget::Symbol(function) => Some((relocation.offset as u64, function)),
+        RelocationTarget::Section(_) => None,
+    });
+    (bytes, starts.collect())
 }
 
 /// `base` is the register that the frame's address is an offset from, if it is.

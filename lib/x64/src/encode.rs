@@ -11,7 +11,7 @@ use crate::ops::{Alu, Op};
 use crate::registers::{self, RBP, RSP};
 use iced_x86::{Code, OpKind, Register};
 use rustc_hash::FxHashMap;
-use xlower_codegen::{Encode, Finished, Label, Step};
+use xlower_codegen::{Encode, Finished, Label, Landmark, Step};
 use xlower_ir::entity::EntityRef;
 use xlower_machine::{
     Base, CompiledFunction, JumpTable, Literal, MBlock, Memory, Operand, Reference, Reg, RelocationKind,
@@ -24,6 +24,7 @@ use xlower_runtime::{Helper, Helpers};
 pub struct Encoder {
     assembler: Assembler,
     literal_ids: FxHashMap<Literal, u32>,
+    landmarks: Vec<(Label, Landmark)>,
 }
 
 /// An encoder at work on one function.
@@ -32,6 +33,7 @@ struct Run<'a> {
     code: &'a Finished<'a>,
     literal_ids: &'a mut FxHashMap<Literal, u32>,
     literals: Vec<Literal>,
+    landmarks: &'a mut Vec<(Label, Landmark)>,
     frame: frame::State,
     /// The position of the instruction being encoded.
     position: usize,
@@ -46,19 +48,24 @@ impl Encode for Encoder {
     fn encode(&mut self, code: &Finished) -> CompiledFunction {
         self.assembler.start(code.layout.label_count());
         self.literal_ids.clear();
-        let Encoder { assembler: asm, literal_ids } = self;
+        self.landmarks.clear();
+        let Encoder { assembler: asm, literal_ids, landmarks } = self;
         let mut run = Run {
             asm,
             code,
             literal_ids,
             literals: Vec::new(),
+            landmarks,
             frame: Default::default(),
             position: 0,
             slow_allocations: Vec::new(),
             zero_flag: None,
             flags_are_live: false,
         };
-        code.layout.steps.iter().for_each(|&step| run.step(step));
+        match code.unit.wants_lines() {
+            true => code.layout.steps.iter().for_each(|&step| run.step::<true>(step)),
+            false => code.layout.steps.iter().for_each(|&step| run.step::<false>(step)),
+        }
         run.slow_paths();
         run.overflow_handler();
         let literals = run.literals;
@@ -76,6 +83,10 @@ impl Encode for Encoder {
                 .collect(),
             ..compiled
         }
+    }
+
+    fn landmarks(&self) -> Vec<(u32, Landmark)> {
+        self.landmarks.iter().map(|&(label, landmark)| (self.assembler.offset_of(label), landmark)).collect()
     }
 
     fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction> {
@@ -116,16 +127,20 @@ impl Assembler {
 }
 
 impl Run<'_> {
-    fn step(&mut self, step: Step) {
+    #[inline(always)]
+    fn step<const MARKS: bool>(&mut self, step: Step) {
         match step {
             Step::Align => self.asm.align(),
             Step::Label { label, framed } => {
                 self.asm.bind(label);
+                if MARKS {
+                    self.mark(Landmark::Label(label));
+                }
                 self.describe_frame(framed);
                 self.zero_flag = None;
             }
             Step::Prologue => self.prologue(),
-            Step::Body(block) => self.body(block),
+            Step::Body(block) => self.body::<MARKS>(block),
             Step::Moves(edge) => {
                 self.code.allocation.moves_on(edge).iter().for_each(|&step| self.emit_move(step))
             }
@@ -134,12 +149,15 @@ impl Run<'_> {
         }
     }
 
-    fn body(&mut self, block: MBlock) {
+    fn body<const MARKS: bool>(&mut self, block: MBlock) {
         let Finished { function, allocation, .. } = *self.code;
         let positions = function.positions(block);
         // The first instruction from here on that touches the flags decides whether they are live.
         let mut decided_until = positions.start;
         for position in positions.clone() {
+            if MARKS {
+                self.mark(Landmark::Inst(position));
+            }
             let moves = allocation.moves_before(position);
             if !moves.is_empty() && position >= decided_until {
                 let traits = |position: usize| Op::of(function.insts[position].op).traits();
@@ -203,6 +221,13 @@ impl Run<'_> {
             self.literals.len() as u32 - 1
         });
         Arg::Mem(Mem::Linked { target: Reference::Literal(id), kind: RelocationKind::Direct, addend: 0 })
+    }
+
+    fn mark(&mut self, landmark: Landmark) {
+        if self.code.unit.wants_lines() {
+            let label = self.here();
+            self.landmarks.push((label, landmark));
+        }
     }
 
     fn here(&mut self) -> Label {

@@ -89,6 +89,7 @@ pub static PLATFORM: Platform = Platform {
         RelocationKind::GotCall => elf::R_X86_64_GOTPCRELX,
         RelocationKind::ThreadLocal => elf::R_X86_64_TLSGD,
     },
+    absolute_32: elf::R_X86_64_32,
     absolute_64: elf::R_X86_64_64,
     relative_32: elf::R_X86_64_PC32,
     relative_64: elf::R_X86_64_PC64,

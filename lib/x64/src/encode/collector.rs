@@ -10,7 +10,7 @@ use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{CMP, MOV, SUB, cond};
 use crate::registers::{RAX, RSP};
 use iced_x86::{Code, OpKind};
-use xlower_codegen::{Finished, Label};
+use xlower_codegen::{Finished, Label, Landmark};
 use xlower_ir::object::HEADER;
 use xlower_machine::Width::*;
 use xlower_machine::{Reference, Reg};
@@ -71,6 +71,7 @@ impl Run<'_> {
         for slow in std::mem::take(&mut self.slow_allocations) {
             self.position = slow.position;
             self.asm.bind(slow.start);
+            self.mark(Landmark::SlowPath(slow.position));
             self.describe_frame(slow.is_framed);
             let registers = self.code.allocation.traced_at(slow.position).0.iter();
             self.asm.data_word(registers.fold(slow.size << 16, |word, reg| word | 1 << reg.number()));

@@ -6,7 +6,7 @@ use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{ADD, AND, CMP, MOV, SUB, TEST, cond};
 use crate::registers::{RAX, RBP, RDI, RSP, dwarf};
 use iced_x86::Code;
-use xlower_codegen::{Finished, Label, PROBE_INTERVAL};
+use xlower_codegen::{Finished, Label, Landmark, PROBE_INTERVAL};
 use xlower_ir::{Convention, TrapCause};
 use xlower_machine::Width::*;
 use xlower_machine::{Reference, Reg, STACK_ALIGN, Unwind};
@@ -147,6 +147,7 @@ impl Run<'_> {
     pub(super) fn overflow_handler(&mut self) {
         let Some(label) = self.frame.overflow else { return };
         self.asm.bind(label);
+        self.mark(Landmark::StackOverflow);
         self.describe_frame(false);
         self.asm.overflow(&self.code.unit.helpers);
     }
