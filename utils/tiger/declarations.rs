@@ -24,15 +24,15 @@ impl<'a> Translator<'a> {
         match value.ty {
             Type::Nil => return Err(name.at.error(format!("{name} needs a record type to start as `nil`"))),
             Type::Unit => return Err(initial.at.error(format!("this gives no value for {name}"))),
-            _ => self.bind_variable(name.text, value),
+            _ => self.bind_variable(name, value),
         }
         Ok(())
     }
 
-    fn bind_variable(&mut self, name: &'a str, Value { ty, operand }: Value) {
-        let variable = self.out.fresh('%', name);
-        self.out.line(format!("var {} = {operand}", self.types.annotate(&variable, ty)));
-        self.names.bind(name, Binding::Variable(Value { ty, operand: variable }));
+    fn bind_variable(&mut self, name: Word<'a>, Value { ty, operand }: Value) {
+        let variable = self.out.fresh('%', name.text);
+        self.out.at(name.at).instruction(format!("var {} = {operand}", self.types.annotate(&variable, ty)));
+        self.names.bind(name.text, Binding::Variable(Value { ty, operand: variable }));
     }
 
     /// Consecutive `fun` statements see each other, just as Tiger's functions do.
@@ -62,10 +62,10 @@ impl<'a> Translator<'a> {
         self.out.open(format!("fun {}({list}) -> {result}", callee.name));
         // A parameter can be assigned. If it never is, its `var` costs nothing.
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
-            self.bind_variable(parameter.name.text, argument);
+            self.bind_variable(parameter.name, argument);
         }
         let result = self.operand(&function.body, callee.result)?;
-        self.out.line(format!("return {result}").trim_end());
+        self.out.instruction(format!("return {result}").trim_end());
         self.out.close();
         Ok(())
     }

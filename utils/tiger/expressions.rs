@@ -6,6 +6,7 @@ use super::types::Type;
 
 impl<'a> Translator<'a> {
     pub fn expression(&mut self, expression: &Expression<'a>) -> Result<Value> {
+        self.out.at(expression.at);
         match &expression.form {
             Form::Nil => Ok(Value { ty: Type::Nil, operand: "null".into() }),
             Form::Integer(value) => Ok(Value::int(value.to_string())),
@@ -17,7 +18,7 @@ impl<'a> Translator<'a> {
             Form::Array { ty, size, initial } => self.array(*ty, size, initial),
             Form::Negate(operand) => {
                 let operand = self.operand(operand, Type::Int)?;
-                Ok(Value::int(self.out.bind(format!("sub i64 0, {operand}"))))
+                Ok(Value::int(self.out.at(expression.at).bind(format!("sub i64 0, {operand}"))))
             }
             Form::Arithmetic(first, rest) => self.arithmetic(first, rest),
             Form::Compare(left, operator, right) => {
@@ -60,9 +61,10 @@ impl<'a> Translator<'a> {
         let operands =
             arguments.iter().zip(callee.parameters).map(|(argument, ty)| self.operand(argument, ty));
         let operands = operands.collect::<Result<Vec<_>>>()?.join(", ");
-        let call = format!("call {}({operands}) {}", callee.name, self.out.at(name.at));
+        let call = format!("call {}({operands})", callee.name);
+        self.out.at(name.at);
         if callee.result == Type::Unit {
-            self.out.line(call);
+            self.out.instruction(call);
             return Ok(Value::UNIT);
         }
         Ok(Value { ty: callee.result, operand: self.out.bind(call) })
@@ -72,11 +74,11 @@ impl<'a> Translator<'a> {
         let mut left = self.operand(first, Type::Int)?;
         for (operator, right) in rest {
             let right = self.operand(right, Type::Int)?;
-            left = self.out.bind(match operator.text {
+            left = self.out.at(operator.at).bind(match operator.text {
                 "+" => format!("add i64 {left}, {right}"),
                 "-" => format!("sub i64 {left}, {right}"),
                 "*" => format!("mul i64 {left}, {right}"),
-                _ => format!("sdiv i64 {left}, {right} {}", self.out.at(operator.at)),
+                _ => format!("sdiv i64 {left}, {right}"),
             });
         }
         Ok(Value::int(left))
@@ -95,10 +97,11 @@ impl<'a> Translator<'a> {
             ">" => "sgt",
             _ => "sge",
         };
+        self.out.at(operator.at);
         let test = match (ty, condition) {
             (Type::Int, _) => format!("icmp {condition} i64 {operands}"),
             (Type::String, _) => {
-                let order = self.out.bind(format!("call @compare({operands}) {}", self.out.at(operator.at)));
+                let order = self.out.bind(format!("call @compare({operands})"));
                 format!("icmp {condition} i64 {order}, 0")
             }
             (Type::Record(_) | Type::Array(_), "eq" | "ne") => format!("icmp {condition} ref {operands}"),
@@ -116,7 +119,7 @@ impl<'a> Translator<'a> {
             return self.compare(left, *operator, right);
         }
         let number = self.operand(expression, Type::Int)?;
-        Ok(self.out.bind(format!("icmp ne i64 {number}, 0")))
+        Ok(self.out.at(expression.at).bind(format!("icmp ne i64 {number}, 0")))
     }
 
     /// The first of `earlier` whose truth is `decisive` makes that the result. If none is, `last` does.
@@ -129,14 +132,14 @@ impl<'a> Translator<'a> {
         let join = self.out.fresh('^', "join");
         for operand in earlier {
             let (holds, next) = (self.condition(operand)?, self.out.fresh('^', "next"));
-            self.out.line(match decisive {
+            self.out.instruction(match decisive {
                 true => format!("branch {holds}, {join}(1), {next}"),
                 false => format!("branch {holds}, {next}, {join}(0)"),
             });
             self.out.label(&next);
         }
         let last = self.operand(last, Type::Int)?;
-        self.out.line(format!("jump {join}({last})"));
+        self.out.instruction(format!("jump {join}({last})"));
         Ok(self.join(&join, Type::Int))
     }
 
@@ -151,12 +154,12 @@ impl<'a> Translator<'a> {
         let mut jump_with = |this: &mut Self, arm: &Expression<'a>| {
             let value = this.expression(arm)?;
             ty = Some(this.types.common(ty.unwrap_or(value.ty), value.ty, arm.at)?);
-            this.out.line(format!("jump {join}({})", value.operand));
+            this.out.instruction(format!("jump {join}({})", value.operand));
             Ok(())
         };
         for (condition, arm) in arms {
             let holds = self.condition(condition)?;
-            self.out.open(format!("if {holds}"));
+            self.out.open_if(&holds);
             jump_with(self, arm)?;
             self.out.close();
         }
@@ -180,9 +183,9 @@ impl<'a> Translator<'a> {
         let (again, done) = (self.out.fresh('^', "while"), self.out.fresh('^', "done"));
         self.out.label(&again);
         let holds = self.with_loop_exit(Some(&done), |this| this.condition(condition))?;
-        self.out.open(format!("if {holds}"));
+        self.out.open_if(&holds);
         self.with_loop_exit(Some(&done), |this| this.operand(body, Type::Unit))?;
-        self.out.line(format!("jump {again}"));
+        self.out.instruction(format!("jump {again}"));
         self.out.close();
         Ok(self.join(&done, Type::Unit))
     }
@@ -203,19 +206,19 @@ impl<'a> Translator<'a> {
             this.with_loop_exit(Some(&done), |this| this.operand(body, Type::Unit))
         })?;
         // Testing the old count lets the loop end at the largest integer.
-        let more = self.out.bind(format!("icmp slt i64 {counter}, {to}"));
+        let more = self.out.at(name.at).bind(format!("icmp slt i64 {counter}, {to}"));
         let next = self.out.bind(format!("add i64 {counter}, 1"));
-        self.out.line(format!("branch {more}, {again}({next}), {done}"));
+        self.out.instruction(format!("branch {more}, {again}({next}), {done}"));
         self.out.close();
-        let any = self.out.bind(format!("icmp sle i64 {from}, {to}"));
-        self.out.line(format!("branch {any}, {again}({from}), {done}"));
+        let any = self.out.at(name.at).bind(format!("icmp sle i64 {from}, {to}"));
+        self.out.instruction(format!("branch {any}, {again}({from}), {done}"));
         Ok(self.join(&done, Type::Unit))
     }
 
     fn break_loop(&mut self, at: Position) -> Result<Value> {
         let done =
             self.loop_exit.as_ref().ok_or_else(|| at.error("`break` is not in a loop of this function"))?;
-        self.out.line(format!("jump {done}"));
+        self.out.instruction(format!("jump {done}"));
         // Only a continuation may follow a jump.
         let unreached = self.out.fresh('^', "unreached");
         Ok(self.join(&unreached, Type::Unit))

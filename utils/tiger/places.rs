@@ -32,8 +32,8 @@ impl<'a> Translator<'a> {
             return Err(name.at.error(format!("this {name} lacks the field `{missing}`")));
         }
         let operands = if operands.is_empty() { "0".into() } else { operands.join(", ") };
-        let construct = format!("construct {}({operands}) {}", self.types.cir(ty), self.out.at(name.at));
-        Ok(Value { ty, operand: self.out.bind(construct) })
+        let construct = format!("construct {}({operands})", self.types.cir(ty));
+        Ok(Value { ty, operand: self.out.at(name.at).bind(construct) })
     }
 
     pub fn array(&mut self, name: Word, size: &Expression<'a>, initial: &Expression<'a>) -> Result<Value> {
@@ -42,8 +42,8 @@ impl<'a> Translator<'a> {
         };
         let length = self.operand(size, Type::Int)?;
         let initial = self.operand(initial, self.types.arrays[index].element)?;
-        let make = format!("make_array {} {length}, {initial} {}", self.types.cir(ty), self.out.at(name.at));
-        Ok(Value { ty, operand: self.out.bind(make) })
+        let make = format!("make_array {} {length}, {initial}", self.types.cir(ty));
+        Ok(Value { ty, operand: self.out.at(name.at).bind(make) })
     }
 
     pub fn read(&mut self, path: &Path<'a>) -> Result<Value> {
@@ -54,6 +54,7 @@ impl<'a> Translator<'a> {
     pub fn assign(&mut self, path: &Path<'a>, value: &Expression<'a>) -> Result<Value> {
         let (place, ty) = self.place(path)?;
         let value = self.operand(value, ty)?;
+        self.out.at(path.variable.at);
         let store = match place {
             Place::Variable(variable) => format!("set {variable}, {value}"),
             Place::Counter(_) => {
@@ -64,10 +65,11 @@ impl<'a> Translator<'a> {
                 format!("set_field {}, {value}", self.checked_field(record, name))
             }
             Place::Element { array, index, at } => {
-                format!("array_set {array}, {index}, {value} {}", self.out.at(at))
+                self.out.at(at);
+                format!("array_set {array}, {index}, {value}")
             }
         };
-        self.out.line(store);
+        self.out.instruction(store);
         Ok(Value::UNIT)
     }
 
@@ -109,7 +111,8 @@ impl<'a> Translator<'a> {
             Place::Counter(counter) => return Value::int(counter),
             Place::Field { record, name } => format!("field {}", self.checked_field(record, name)),
             Place::Element { array, index, at } => {
-                let get = format!("array_get {array}, {index} {}", self.out.at(at));
+                self.out.at(at);
+                let get = format!("array_get {array}, {index}");
                 match ty {
                     Type::Array(_) => format!("cast {} {}", self.types.cir(ty), self.out.bind(get)),
                     _ => get,
@@ -121,7 +124,7 @@ impl<'a> Translator<'a> {
 
     /// Checks for `nil`, and gives the operands that name the field.
     fn checked_field(&mut self, Value { ty, operand }: Value, name: Word) -> String {
-        self.out.line(format!("not_null {operand} {}", self.out.at(name.at)));
+        self.out.at(name.at).instruction(format!("not_null {operand}"));
         format!("{} {operand}, {}", self.types.cir(ty), name.text)
     }
 }

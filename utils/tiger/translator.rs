@@ -38,7 +38,7 @@ pub fn translate<'a>(file: &'a str, program: &Expression<'a>) -> Result<String> 
     }
     translator.out.open("fun @program()".into());
     translator.expression(program)?;
-    translator.out.line("return");
+    translator.out.instruction("return");
     translator.out.close();
     Ok(translator.out.finish())
 }

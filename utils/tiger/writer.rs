@@ -8,6 +8,8 @@ pub struct Writer<'a> {
     /// Types, which CIR takes only at the top level.
     declarations: String,
     code: String,
+    /// What the next instructions come from. Where paths have just met, nothing yet.
+    position: Option<Position>,
     depth: usize,
     names: usize,
 }
@@ -31,40 +33,59 @@ impl<'a> Writer<'a> {
         self.declarations += &(declaration + "\n");
     }
 
-    pub fn line(&mut self, statement: impl AsRef<str>) {
-        self.code.extend(["  ".repeat(self.depth).as_str(), statement.as_ref(), "\n"]);
+    pub fn at(&mut self, position: Position) -> &mut Self {
+        self.position = Some(position);
+        self
+    }
+
+    fn located(&self, instruction: &str) -> String {
+        let Some(Position { line, column }) = self.position else { return instruction.into() };
+        format!("{instruction} at {}:{line}:{column}", quote(self.file.as_bytes()))
+    }
+
+    fn line(&mut self, text: &str) {
+        self.code.extend(["  ".repeat(self.depth).as_str(), text, "\n"]);
+    }
+
+    pub fn instruction(&mut self, instruction: impl AsRef<str>) {
+        self.line(&self.located(instruction.as_ref()));
     }
 
     /// Gives the name of the operation's result.
     pub fn bind(&mut self, operation: String) -> String {
         let name = self.fresh('%', "");
-        self.line(format!("{name} = {operation}"));
+        self.instruction(format!("{name} = {operation}"));
         name
     }
 
     pub fn open(&mut self, header: String) {
-        self.line(header + " {");
+        self.line(&(header + " {"));
         self.depth += 1;
+    }
+
+    pub fn open_if(&mut self, condition: &str) {
+        self.open(self.located(&format!("if {condition}")));
     }
 
     pub fn close(&mut self) {
         self.depth -= 1;
         self.line("}");
+        self.position = None;
     }
 
     /// Starts a continuation whose body is the rest of this one.
     pub fn label(&mut self, header: &str) {
         self.depth -= 1;
-        self.line(format!("cont {header}:"));
+        self.line(&format!("cont {header}:"));
         self.depth += 1;
+        self.position = None;
     }
 
-    pub fn at(&self, position: Position) -> String {
-        format!("at {}:{}:{}", quote(self.file.as_bytes()), position.line, position.column)
-    }
-
+    /// A literal is no instruction, and takes no position.
     pub fn string(&mut self, bytes: &[u8]) -> String {
-        self.bind(quote(bytes))
+        let name = self.fresh('%', "");
+        self.line(&format!("{name} = {}", quote(bytes)));
+        name
     }
 }
 
