@@ -103,8 +103,7 @@ impl Effects {
             is_open: shares_symbols(module)
                 || all().any(|node| reaches_outside(module, node.code.get(module))),
         };
-        let callbacks_interrupt = effects.is_open || all().any(|node| node.role != Role::Function);
-        nests.iter().for_each(|nest| effects.add_nest(module, nest, callbacks_interrupt));
+        nests.iter().for_each(|nest| effects.add_nest(module, nest));
         effects.solve();
         effects.weigh_tags(module, &nests);
         effects
@@ -182,7 +181,7 @@ impl Effects {
         *self.bits.entry((tag, is_keyed)).or_insert(next.unwrap_or(OTHERS))
     }
 
-    fn add_nest(&mut self, module: &Module, nest: &Nest, callbacks_interrupt: bool) {
+    fn add_nest(&mut self, module: &Module, nest: &Nest) {
         for (fun, node) in &nest.funs {
             let (function, own) = (node.code.get(module), self.node(Key::Function(node.code)));
             if module.signature(function.signature()).convention == Convention::C {
@@ -198,7 +197,8 @@ impl Effects {
                     (function.data(inst), || module.callee_signature(function.data(inst).attr));
                 let erased = || signature().expect("it is verified").erased();
                 let source = match (data.opcode, data.attr) {
-                    (Opcode::CCall | Opcode::Asm | Opcode::Halt, _) if callbacks_interrupt => {
+                    // A callback may send, or trap and be given up by its host.
+                    (Opcode::CCall | Opcode::Asm | Opcode::Halt, _) => {
                         self.nodes[own].sends |= INTERRUPTS | CALLS_C;
                         continue;
                     }

@@ -17,6 +17,7 @@ pub const SOURCE: &str = concat!(
     include_str!("loans.lir"),
     include_str!("prompts.lir"),
     include_str!("capture.lir"),
+    include_str!("host.lir"),
 );
 
 /// Starts the name of each symbol that the runtime defines.
@@ -29,6 +30,20 @@ macro_rules! fields {
         $(pub const $name: i32 = $offset;)*
         pub const FIELDS: &[(&str, i32)] = &[$((stringify!($name), $offset)),*];
     };
+}
+
+/// What a host that runs code in its own process uses. `host.lir` says what each is.
+pub mod host {
+    pub const TRY: &str = "xlower.v1.try";
+    pub const NO_CODE_TRAP: &str = "xlower.v1.no_code";
+    pub const SETTLE: &str = "xlower.v1.settle";
+    pub const FREE_IDLE: &str = "xlower.v1.free_idle";
+    pub const FREE_LATER: &str = "xlower.v1.free_later";
+    pub const CURRENT: &str = "xlower.v1.current";
+
+    /// The causes that `try` reports besides those of [`xlower_ir::TrapCause`].
+    pub const NO_PROMPT: i32 = -1;
+    pub const NO_CODE: i32 = -2;
 }
 
 pub mod context {

@@ -1,7 +1,7 @@
 //! Code that moves the stack pointer, and the unwind steps that describe it.
 
 use super::{Run, reg, whole};
-use crate::abi::{CALLEE, CONTEXT};
+use crate::abi::{CALLEE, CONTEXT, HEAP_POINTER};
 use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{ADD, AND, CMP, MOV, SUB, TEST, cond};
 use crate::registers::{RAX, RBP, RDI, RSP, dwarf};
@@ -33,6 +33,11 @@ impl Assembler {
 
     /// Traps. The stack pointer must be as on entry to a function.
     pub(super) fn overflow(&mut self, helpers: &Helpers) {
+        // A host may go on with the heap.
+        self.emit(
+            Code::Mov_rm64_r64,
+            [Arg::Mem(Mem::at(CONTEXT, context::HEAP_POINTER)), whole(HEAP_POINTER)],
+        );
         self.emit(Code::Push_r64, [whole(RAX)]);
         self.frame_at(RSP, 16);
         self.alu_imm(&MOV, W32, reg(RDI, W32), TrapCause::StackOverflow as i64);
