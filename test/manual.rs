@@ -4,14 +4,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use xlower::ir::{Level, Opcode, Shape, Slot, TypeClass};
-use xlower::{Color, PASSES, Source};
+use xlower::{PASSES, Source};
 
 fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
 
-fn read(source: &Source) -> xlower::ir::Module {
-    xlower::read(source).unwrap_or_else(|errors| panic!("{}", xlower::render(source, &errors, Color::Off)))
+fn read(source: &Source) -> xlower::Verified {
+    xlower::read(source).unwrap()
 }
 
 #[test]
@@ -39,11 +39,13 @@ fn examples_verify_and_reprint() {
 fn every_operation_has_a_round_trip_test() {
     let mut missing = Opcode::ALL.to_vec();
     for test in ["test/syntax/operations.lir", "test/syntax/operations.bir", "test/syntax/operations.cir"] {
-        read(&Source::new(test, fs::read_to_string(path(test)).unwrap())).edit_functions(|function, _| {
-            function
-                .all_insts()
-                .for_each(|inst| missing.retain(|&opcode| opcode != function.data(inst).opcode));
-        });
+        read(&Source::new(test, fs::read_to_string(path(test)).unwrap())).into_module().edit_functions(
+            |function, _| {
+                function
+                    .all_insts()
+                    .for_each(|inst| missing.retain(|&opcode| opcode != function.data(inst).opcode));
+            },
+        );
     }
     assert_eq!(missing, []);
 }

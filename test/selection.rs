@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use xlower::ir::{Address, Builder, Cfg, Function, Level, Module, Opcode, Type};
-use xlower::{Color, CompileOptions, OptLevel, Source};
+use xlower::ir::{Address, Builder, Cfg, Function, Level, Opcode, Type};
+use xlower::{CompileOptions, OptLevel, Source, Verified};
 
 fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
 
-fn read(path: &Path) -> Module {
+fn read(path: &Path) -> Verified {
     let source = Source::new(path.to_string_lossy(), fs::read_to_string(path).unwrap());
-    xlower::read(&source).unwrap_or_else(|errors| panic!("{}", xlower::render(&source, &errors, Color::Off)))
+    xlower::read(&source).unwrap()
 }
 
 /// These files run their code, so each rule is also seen to work.
@@ -31,7 +31,7 @@ fn every_rule_fires_in_a_test() {
 /// Selection panics on an operation that no rule, expansion or shared code takes.
 #[test]
 fn every_operation_is_selected() {
-    let mut module = read(&path("test/syntax/operations.lir"));
+    let mut module = read(&path("test/syntax/operations.lir")).into_module();
     let mut missing: BTreeSet<Opcode> =
         Opcode::ALL.iter().copied().filter(|opcode| opcode.is_legal_at(Level::Lir)).collect();
     module.edit_functions(|function, _| {
@@ -42,7 +42,7 @@ fn every_operation_is_selected() {
     assert_eq!(missing, BTreeSet::new());
     for opt_level in [OptLevel::O0, OptLevel::O1] {
         let options = CompileOptions { opt_level, check_allocation: true, ..CompileOptions::default() };
-        xlower::compile(module.clone(), &options);
+        xlower::compile(Verified::unchecked(module.clone()), &options);
     }
 }
 

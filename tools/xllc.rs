@@ -75,7 +75,7 @@ fn main() -> ExitCode {
 fn run(options: Options) -> Outcome {
     let source = common::read_input(&options.input)?;
     let read = if options.debug { xlower::read } else { xlower::read_without_llvm_positions };
-    let module = read(&source).map_err(|errors| common::report(&source, &errors))?;
+    let module = read(&source).map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
     // Without a working directory, a debugger looks for relative names in its own.
     let debug = options.debug.then(|| DebugOptions {
         directory: std::env::current_dir().unwrap_or_default(),

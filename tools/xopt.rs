@@ -11,8 +11,8 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use xlower::ir::{Diagnostic, Level, Loc, Module};
-use xlower::{OptLevel, PASSES, Pass, Pipeline, Source};
+use xlower::ir::{Diagnostic, Level, Loc};
+use xlower::{OptLevel, PASSES, Pass, Pipeline, Source, Verified};
 
 const SEPARATOR: &str = "; -----";
 
@@ -116,19 +116,20 @@ fn run(options: &Options) -> Outcome {
     Ok(())
 }
 
-fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Module, Vec<Diagnostic>> {
-    let mut module = times.measure("read", || xlower::read(source))?;
+fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Verified, Vec<Diagnostic>> {
+    let module = times.measure("read", || xlower::read(source)).map_err(|invalid| invalid.diagnostics)?;
     let mut pipeline = Pipeline::new(options.cir.nested).then(options.passes.iter().copied());
     let level = options.to.unwrap_or(Level::Cir);
     pipeline = pipeline.optimize_to(level, options.opt_level.unwrap_or(OptLevel::O0));
     pipeline.verify_each = options.verify_each;
-    let remarks = pipeline.run(&mut module, |run| {
-        times.0.push((run.pass.name, run.elapsed));
+    let outcome = pipeline.run_watched(module, |run| {
+        times.0.push((run.name.to_owned(), run.elapsed));
         write_stderr(&run.report);
         if options.print_after_all {
-            write_stderr(&format!("; after {}\n{}", run.pass.name, xlower::print(run.module)));
+            write_stderr(&format!("; after {}\n{}", run.name, xlower::print(run.module)));
         }
     });
+    let (module, remarks) = outcome.map_err(|invalid| invalid.diagnostics)?;
     options.cir.show_remarks(source, &remarks);
     match options.to {
         Some(level) if level != module.level => {
@@ -142,18 +143,18 @@ fn transform(options: &Options, source: &Source, times: &mut Times) -> Result<Mo
 
 /// The steps that have run, in order.
 #[derive(Default)]
-struct Times(Vec<(&'static str, Duration)>);
+struct Times(Vec<(String, Duration)>);
 
 impl Times {
-    fn measure<T>(&mut self, step: &'static str, work: impl FnOnce() -> T) -> T {
+    fn measure<T>(&mut self, step: &str, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
-        self.0.push((step, start.elapsed()));
+        self.0.push((step.to_owned(), start.elapsed()));
         result
     }
 
     fn show(&self) {
-        let total = ("total", self.0.iter().map(|&(_, elapsed)| elapsed).sum());
+        let total = ("total".to_owned(), self.0.iter().map(|(_, elapsed)| elapsed).sum());
         for (step, elapsed) in self.0.iter().chain([&total]) {
             write_stderr(&format!("{:10.3} ms  {step}\n", elapsed.as_secs_f64() * 1e3));
         }

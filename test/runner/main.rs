@@ -1,13 +1,15 @@
 //! Runs the `RUN:` lines of the files under `test/`, as LLVM's lit does.
 //!
 //! Started under the name `FileCheck` or `not`, this executable is that command instead, so the
-//! tests need nothing of LLVM's. It is also `tiger`, since Cargo does not rebuild an example for
+//! tests need nothing of LLVM's. It is also `tiger` and `repl`, since Cargo does not rebuild an example for
 //! `cargo test --test lit`.
 
 mod directive;
 mod file_check;
 mod not;
 mod pattern;
+#[path = "../../utils/repl.rs"]
+mod repl;
 mod script;
 mod self_test;
 mod suite;
@@ -26,8 +28,12 @@ use crate::suite::Suite;
 
 type Builtin = fn(Vec<String>) -> Result<ExitCode>;
 
-const BUILTINS: [(&str, Builtin); 3] =
-    [("FileCheck", file_check::main), ("not", not::main), ("tiger", |_| Ok(tiger::main()))];
+const BUILTINS: [(&str, Builtin); 4] = [
+    ("FileCheck", file_check::main),
+    ("not", not::main),
+    ("tiger", |_| Ok(tiger::main())),
+    ("repl", |_| repl::main().map(|()| ExitCode::SUCCESS)),
+];
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().collect();

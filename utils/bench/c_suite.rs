@@ -15,6 +15,7 @@ use crate::table::{Ratio, Table};
 
 const XOPT: &str = env!("CARGO_BIN_EXE_xopt");
 const XLLC: &str = env!("CARGO_BIN_EXE_xllc");
+const XRUN: &str = env!("CARGO_BIN_EXE_xrun");
 
 const COMPILERS: &[&str] = &["xllc -O0", "xllc -O1", "llc -O0", "llc -O2"];
 const SPEED_UPS: &[Ratio] = &[Ratio("llc -O0", "xllc -O0"), Ratio("llc -O2", "xllc -O1")];
@@ -84,8 +85,15 @@ impl Subject {
     fn check(&self, level: &str) -> Result<()> {
         let object = self.object(level);
         command::run(xllc(&[level], &self.lir, &object))?;
-        let output = command::run(command!("timeout", "300", link(&object)?))?;
-        ensure!(output == self.expected_output, "printed\n{output}instead of\n{}", self.expected_output);
+        let in_memory = (level == "-O1").then(|| command!("timeout", "300", XRUN, self.lir));
+        for program in [command!("timeout", "300", link(&object)?)].into_iter().chain(in_memory) {
+            let (shown, output) = (format!("{program:?}"), command::run(program)?);
+            ensure!(
+                output == self.expected_output,
+                "{shown} printed\n{output}instead of\n{}",
+                self.expected_output
+            );
+        }
         Ok(())
     }
 

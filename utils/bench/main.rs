@@ -6,6 +6,7 @@ mod c_suite;
 mod command;
 mod effects_suite;
 mod executables;
+mod jit_suite;
 mod machine_suite;
 mod measure;
 mod nested_suite;
@@ -19,7 +20,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench peers --")]
 struct Options {
-    /// The programs to measure, or the suites c, machine, effects and nested; all, if none is named
+    /// The programs to measure, or the suites c, machine, effects, nested and jit; all, if none is named
     programs: Vec<String>,
     /// How many runs each median is taken from
     #[arg(long, default_value = "5")]
@@ -58,6 +59,7 @@ const SUITES: &[Suite] = &[
     Suite { name: "machine", programs: machine_suite::names, run: machine_suite::run },
     Suite { name: "effects", programs: effects_suite::names, run: effects_suite::run },
     Suite { name: "nested", programs: nested_suite::names, run: nested_suite::run },
+    Suite { name: "jit", programs: jit_suite::names, run: jit_suite::run },
 ];
 
 fn main() -> Result<()> {

@@ -17,6 +17,6 @@ pub use frame::{Frame, PROBE_INTERVAL};
 pub use layout::{Label, Layout, Step};
 pub use legalize::{Expander, Expansion, Outcome, expand};
 pub use lines::{Landmark, Locate};
-pub use pipeline::{Options, Output, Stage, Unit, compile};
+pub use pipeline::{Compiler, Options, Output, Stage, Unit};
 pub use select::{Arg, Cost, MemoryOperand, Rule, Selector, Variadic};
 pub use target::{Abi, CommonOps, Encode, Finished, Piece, Pieces, Target};

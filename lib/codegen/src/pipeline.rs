@@ -14,7 +14,7 @@ use std::sync::Mutex;
 use xlower_ir::{Function, Module, Symbol, Type};
 use xlower_machine::{Allocation, CompiledFunction, Listing, MachineFunction};
 use xlower_regalloc::{Allocator, Effort};
-use xlower_runtime::Helpers;
+use xlower_runtime::{Helper, Helpers};
 
 xlower_ir::keyword_enum! {
     /// A point in the pipeline where a function can be printed.
@@ -28,7 +28,8 @@ xlower_ir::keyword_enum! {
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    pub target: &'static Target,
+    /// Which symbols are sure to be within reach of the code, if that is not up to their linkage.
+    pub is_near: Option<&'a (dyn Fn(Symbol) -> bool + Sync)>,
     /// Spend time on better code.
     pub optimize: bool,
     /// Make line tables, with this for the functions that have no source positions.
@@ -43,6 +44,22 @@ pub struct Options<'a> {
     pub print_ir: fn(&Module, &Function) -> String,
     /// Report which selection rules never fired.
     pub find_unused_rules: bool,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Options {
+            is_near: None,
+            optimize: true,
+            lines: None,
+            threads: NonZeroUsize::MIN,
+            frame_pointer: false,
+            check_allocation: false,
+            print_after: &[],
+            print_ir: |_, _| String::new(),
+            find_unused_rules: false,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -60,14 +77,22 @@ pub struct Unit<'a> {
     pub module: &'a Module,
     pub target: &'static Target,
     pub helpers: Helpers,
-    pub(crate) rules: Rules,
-    pub(crate) expansions: Expansions,
+    pub(crate) rules: &'a Rules,
+    pub(crate) expansions: &'a Expansions,
     pub(crate) options: Options<'a>,
 }
 
 impl Unit<'_> {
     pub fn optimizes(&self) -> bool {
         self.options.optimize
+    }
+
+    /// Whether code may refer to it by a distance, and not through a table.
+    #[inline]
+    pub fn is_near(&self, symbol: Symbol) -> bool {
+        self.options
+            .is_near
+            .map_or_else(|| self.module.symbol(symbol).binds_locally(), |is_near| is_near(symbol))
     }
 
     pub fn wants_lines(&self) -> bool {
@@ -78,50 +103,72 @@ impl Unit<'_> {
 /// A thread is started only for this many instructions, which take longer than starting it.
 const WORK_PER_THREAD: usize = 4000;
 
-/// Compiles the functions of a verified LIR module, and leaves it with their bodies empty.
-pub fn compile(module: &mut Module, options: Options) -> Output {
-    let helpers = Helpers::declare(module);
-    let symbols: Vec<Symbol> = module.functions().map(Function::symbol).collect();
-    let mut functions: Vec<Function> =
-        symbols.iter().filter_map(|&symbol| module.take_function(symbol)).collect();
-    let work: usize = functions.iter().map(Function::inst_limit).sum();
-    let threads = options.threads.get().min(work.div_ceil(WORK_PER_THREAD)).min(functions.len());
-    if threads > 1 {
-        // The largest go first, so that no thread is left alone with one at the end.
-        functions.sort_by_key(|function| std::cmp::Reverse(function.inst_limit().max(WORK_PER_THREAD)));
+/// A target's tables, and the room that one thread works in. Both are kept from module to module.
+pub struct Compiler {
+    pub target: &'static Target,
+    rules: Rules,
+    expansions: Expansions,
+    worker: Worker,
+}
+
+impl Compiler {
+    pub fn new(target: &'static Target) -> Compiler {
+        Compiler {
+            target,
+            rules: Rules::new(target),
+            expansions: Expansions::new(target.expansions),
+            worker: Worker::new(target),
+        }
     }
 
-    let mut rules = Rules::new(options.target);
-    if options.find_unused_rules {
-        rules.record_uses();
-    }
-    let expansions = Expansions::new(options.target.expansions);
-    let unit = Unit { module, target: options.target, helpers, rules, expansions, options };
-    let queue = Mutex::new(functions.into_iter());
-    let work = || {
-        let mut worker = Worker::new(&unit);
-        let next = || queue.lock().expect("taking a function cannot panic").next();
-        std::iter::from_fn(next).map(|function| worker.compile(function)).collect::<Vec<_>>()
-    };
-    let mut done = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let mut done = work();
-        for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    /// Compiles those of the symbols that are functions of a verified LIR module, and leaves their bodies
+    /// empty. A helper that the target has a stub for counts as one.
+    pub fn compile(&mut self, module: &mut Module, symbols: &[Symbol], options: Options) -> Output {
+        let helpers = Helpers::declare(module);
+        let mut functions: Vec<Function> =
+            symbols.iter().filter_map(|&symbol| module.take_function(symbol)).collect();
+        let work: usize = functions.iter().map(Function::inst_limit).sum();
+        let threads = options.threads.get().min(work.div_ceil(WORK_PER_THREAD)).min(functions.len());
+        if options.find_unused_rules {
+            self.rules.record_uses();
         }
-        done
-    });
-    done.sort_unstable_by_key(|&(symbol, ..)| symbol);
-    Output {
-        listing: done.iter().map(|(_, _, listing)| listing.as_str()).collect(),
-        functions: done.into_iter().map(|(symbol, compiled, _)| (symbol, compiled)).collect(),
-        unused_rules: if options.find_unused_rules { unit.rules.unused() } else { BTreeSet::new() },
+        let Compiler { target, rules, expansions, worker } = self;
+        let unit = Unit { module, target, helpers, rules, expansions, options };
+        let mut done = match threads {
+            0 | 1 => functions.into_iter().map(|function| worker.compile(&unit, function)).collect(),
+            _ => {
+                // The largest go first, so that no thread is left alone with one at the end.
+                functions
+                    .sort_by_key(|function| std::cmp::Reverse(function.inst_limit().max(WORK_PER_THREAD)));
+                worker.share(&unit, functions, threads)
+            }
+        };
+        done.sort_unstable_by_key(|&(symbol, ..)| symbol);
+        let listing = done.iter().map(|(_, _, listing)| listing.as_str()).collect();
+        let stubs =
+            symbols.iter().filter(|&&symbol| !module.symbol(symbol).is_defined()).filter_map(|&symbol| {
+                Some((
+                    symbol,
+                    worker.encoder.stub(Helper::from_name(module.symbol(symbol).name())?, &unit.helpers)?,
+                ))
+            });
+        Output {
+            listing,
+            functions: done
+                .into_iter()
+                .map(|(symbol, compiled, _)| (symbol, compiled))
+                .chain(stubs)
+                .collect(),
+            unused_rules: if options.find_unused_rules { unit.rules.unused() } else { BTreeSet::new() },
+        }
     }
 }
 
+/// A function's code, and its listing.
+type Done = (Symbol, CompiledFunction, String);
+
 /// One thread's tables, which it reuses from function to function.
-struct Worker<'a> {
-    unit: &'a Unit<'a>,
+struct Worker {
     shaper: BranchShaper,
     sinker: Sinker,
     legalizer: Legalizer,
@@ -135,10 +182,9 @@ struct Worker<'a> {
     encoder: Box<dyn Encode>,
 }
 
-impl<'a> Worker<'a> {
-    fn new(unit: &'a Unit<'a>) -> Worker<'a> {
+impl Worker {
+    fn new(target: &Target) -> Worker {
         Worker {
-            unit,
             shaper: BranchShaper::default(),
             sinker: Sinker::default(),
             legalizer: Legalizer::default(),
@@ -149,13 +195,31 @@ impl<'a> Worker<'a> {
             allocation: Allocation::default(),
             frame: Frame::default(),
             layout: Layout::default(),
-            encoder: (unit.target.new_encoder)(),
+            encoder: (target.new_encoder)(),
         }
     }
 
-    fn compile(&mut self, mut function: Function) -> (Symbol, CompiledFunction, String) {
-        let Worker { unit, flow, machine, allocation, frame, layout, .. } = self;
-        let Unit { module, target, options, .. } = **unit;
+    /// Compiles the functions together with further threads.
+    fn share(&mut self, unit: &Unit, functions: Vec<Function>, threads: usize) -> Vec<Done> {
+        let queue = Mutex::new(functions.into_iter());
+        let work = |worker: &mut Worker| {
+            let next = || queue.lock().expect("taking a function cannot panic").next();
+            std::iter::from_fn(next).map(|function| worker.compile(unit, function)).collect::<Vec<_>>()
+        };
+        std::thread::scope(|scope| {
+            let others: Vec<_> =
+                (1..threads).map(|_| scope.spawn(|| work(&mut Worker::new(unit.target)))).collect();
+            let mut done = work(self);
+            for other in others {
+                done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            done
+        })
+    }
+
+    fn compile(&mut self, unit: &Unit, mut function: Function) -> Done {
+        let Worker { flow, machine, allocation, frame, layout, .. } = self;
+        let Unit { module, target, options, .. } = *unit;
         // The collector needs to know exactly which references are live, and only the full pipeline does.
         let optimize = options.optimize || function.has_values_of(Type::Ref);
         let (symbol, isa) = (function.symbol(), &target.isa);

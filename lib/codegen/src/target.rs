@@ -109,7 +109,7 @@ pub struct Finished<'a> {
 }
 
 /// A target's encoder, with the buffers that it keeps from one function to the next.
-pub trait Encode {
+pub trait Encode: Send {
     fn encode(&mut self, finished: &Finished) -> CompiledFunction;
 
     /// Where each part of the function that was encoded last starts, in order, if the unit wants lines.

@@ -1,12 +1,12 @@
 //! From a verified module to an object file or assembly.
 
-use crate::{DebugOptions, Nesting, OptLevel, Pipeline, runtime};
+use crate::{DebugOptions, Nesting, OptLevel, Pipeline, Verified, runtime};
 use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use xlower_codegen::{Locate, Output, Stage};
-use xlower_ir::{Diagnostic, Level, Module};
+use xlower_codegen::{Compiler, Locate, Output, Stage};
+use xlower_ir::{Diagnostic, Module};
 use xlower_object::{Image, Platform};
 
 xlower_ir::keyword_enum! {
@@ -73,13 +73,13 @@ pub struct Compiled {
     debug_directory: Option<PathBuf>,
 }
 
-/// Lowers and compiles a verified module of any level.
-pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
-    let pipeline = Pipeline::new(options.nesting).optimize_to(Level::Lir, options.opt_level);
-    let remarks = pipeline.run(&mut module, |_| {});
+/// Lowers and compiles a module of any level.
+pub fn compile(module: Verified, options: &CompileOptions) -> Compiled {
+    let mut module = module.into_module();
+    let remarks = Pipeline::to_lir(&mut module, options.nesting, options.opt_level);
     let locator = options.debug.as_ref().map(|debug| debug.locator(&mut module));
     let codegen = xlower_codegen::Options {
-        target: options.target.tables().0,
+        is_near: None,
         optimize: options.opt_level > OptLevel::O0,
         lines: locator.as_ref().map(|locator| locator as Locate),
         frame_pointer: options.frame_pointer,
@@ -89,9 +89,10 @@ pub fn compile(mut module: Module, options: &CompileOptions) -> Compiled {
         print_ir: xlower_syntax::print_body,
         find_unused_rules: options.find_unused_rules,
     };
-    let output = xlower_codegen::compile(&mut module, codegen);
+    let (mut compiler, symbols) = (Compiler::new(options.target.tables().0), module.defined_symbols());
+    let output = compiler.compile(&mut module, &symbols, codegen);
     let callers = if options.omit_runtime { &[][..] } else { &output.functions };
-    let runtime = runtime::Part::needed_by(&mut module, callers, codegen);
+    let runtime = runtime::Part::needed_by(&mut module, callers, &mut compiler, codegen);
     let debug_directory = options.debug.as_ref().map(|debug| debug.directory.clone());
     Compiled { target: options.target, module, output, remarks, runtime, debug_directory }
 }
@@ -124,7 +125,7 @@ impl Compiled {
     fn image(&self) -> io::Result<Image<'_>> {
         runtime::check_names(&self.module)?;
         let mut image = Image::default();
-        image.add(&self.module, &self.output.functions, |_| true);
+        image.add(&self.module, &self.output.functions, &self.module.defined_symbols());
         if let Some(directory) = &self.debug_directory {
             let name_of = |function| xlower_bir::written_name(&self.module, function);
             image.describe(
@@ -135,7 +136,7 @@ impl Compiled {
             )?;
         }
         if let Some(part) = &self.runtime {
-            image.add(&part.module, &part.functions, |symbol| part.symbols.contains(&symbol));
+            image.add(&part.module, &part.functions, &part.symbols);
         }
         Ok(image)
     }

@@ -1,7 +1,8 @@
 //! The one loop that runs passes.
 
 use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, LAST_ON_LIR, MOST_CIR_ROUNDS, OPTIMIZER};
-use crate::{Nesting, Pass, verify};
+use crate::verified::check;
+use crate::{Invalid, Nesting, Pass, Verified};
 use std::time::{Duration, Instant};
 use xlower_cir::Budget;
 use xlower_ir::{Diagnostic, Level, Module};
@@ -17,15 +18,19 @@ pub enum OptLevel {
 }
 
 /// Passes to run in order.
-#[derive(Debug)]
-pub struct Pipeline {
-    steps: Vec<Step>,
+pub struct Pipeline<'a> {
+    steps: Vec<Stage<'a>>,
     nesting: Nesting,
-    /// Whether to verify after each pass, and panic with its name if it broke the module.
+    /// Whether to verify after each of xlower's own passes too, and panic with its name if it broke the module.
     pub verify_each: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+enum Stage<'a> {
+    Own(Step),
+    Custom(&'a str, Box<dyn Fn(&mut Module) + Send + Sync + 'a>),
+}
+
+#[derive(Clone, Copy)]
 enum Step {
     Run(&'static Pass),
     /// Only if the module has come down to this level.
@@ -36,50 +41,87 @@ enum Step {
 
 /// A pass that has just run.
 pub struct PassRun<'m> {
-    pub pass: &'static Pass,
+    pub name: &'m str,
     pub elapsed: Duration,
     pub module: &'m Module,
     /// What the pass has to tell the user. Most have nothing.
     pub report: String,
 }
 
-impl Default for Pipeline {
-    fn default() -> Pipeline {
+impl Default for Pipeline<'_> {
+    fn default() -> Self {
         Pipeline::new(Nesting::Auto)
     }
 }
 
-impl Pipeline {
-    pub fn new(nesting: Nesting) -> Pipeline {
+impl<'a> Pipeline<'a> {
+    pub fn new(nesting: Nesting) -> Self {
         Pipeline { steps: Vec::new(), nesting, verify_each: false }
     }
 
-    pub fn then(mut self, passes: impl IntoIterator<Item = &'static Pass>) -> Pipeline {
-        self.steps.extend(passes.into_iter().map(Step::Run));
+    pub fn then(mut self, passes: impl IntoIterator<Item = &'static Pass>) -> Self {
+        self.add(passes.into_iter().map(Step::Run));
+        self
+    }
+
+    /// Adds a pass of the caller's own, which gets the module at whatever level it has reached. What that
+    /// leaves is verified.
+    pub fn then_run(mut self, name: &'a str, pass: impl Fn(&mut Module) + Send + Sync + 'a) -> Self {
+        self.steps.push(Stage::Custom(name, Box::new(pass)));
         self
     }
 
     /// Lowers the module to `level`, if it is above that. At `-O2` it is optimized at each level on the way.
-    pub fn optimize_to(mut self, level: Level, opt_level: OptLevel) -> Pipeline {
+    pub fn optimize_to(mut self, level: Level, opt_level: OptLevel) -> Self {
         if opt_level < OptLevel::O2 {
             return self.lower_to(level);
         }
-        self.steps.extend([Step::OptimizeCir, Step::Lower(level.min(Level::Bir))]);
-        self.steps.extend(
-            OPTIMIZER.iter().copied().flatten().map(|name| Step::RunFrom(Level::Bir, standard(name))),
-        );
-        self.steps.extend([Step::Lower(level), Step::RunFrom(Level::Lir, standard(LAST_ON_LIR))]);
+        self.add([Step::OptimizeCir, Step::Lower(level.min(Level::Bir))]);
+        self.add(OPTIMIZER.iter().copied().flatten().map(|name| Step::RunFrom(Level::Bir, standard(name))));
+        self.add([Step::Lower(level), Step::RunFrom(Level::Lir, standard(LAST_ON_LIR))]);
         self
     }
 
     /// A module that is at this level already, or below it, stays as it is.
-    pub fn lower_to(mut self, level: Level) -> Pipeline {
-        self.steps.push(Step::Lower(level));
+    pub fn lower_to(mut self, level: Level) -> Self {
+        self.add([Step::Lower(level)]);
         self
     }
 
-    /// The module must be verified. `after_each` sees the result of every pass. Gives the passes' remarks.
-    pub fn run(&self, module: &mut Module, after_each: impl FnMut(PassRun)) -> Vec<Diagnostic> {
+    fn add(&mut self, steps: impl IntoIterator<Item = Step>) {
+        self.steps.extend(steps.into_iter().map(Stage::Own));
+    }
+
+    /// It fails only if a pass of the caller's own leaves invalid IR.
+    pub fn run(&self, module: Verified) -> Result<Verified, Invalid> {
+        self.run_watched(module, |_| {}).map(|(module, _)| module)
+    }
+
+    /// The same, but `after_each` sees the result of every pass, and this gives the passes' remarks too.
+    pub fn run_watched(
+        &self,
+        module: Verified,
+        after_each: impl FnMut(PassRun),
+    ) -> Result<(Verified, Vec<Diagnostic>), Invalid> {
+        let mut module = module.into_module();
+        let remarks = self.run_on(&mut module, after_each)?;
+        Ok((Verified::unchecked(module), remarks))
+    }
+
+    /// What comes before the code generator, for a module that was verified. Gives the remarks.
+    #[doc(hidden)]
+    pub fn to_lir(module: &mut Module, nesting: Nesting, opt_level: OptLevel) -> Vec<Diagnostic> {
+        Pipeline::new(nesting)
+            .optimize_to(Level::Lir, opt_level)
+            .run_on(module, |_| {})
+            .expect("all its passes are xlower's")
+    }
+
+    fn run_on(
+        &self,
+        module: &mut Module,
+        after_each: impl FnMut(PassRun),
+    ) -> Result<Vec<Diagnostic>, Invalid> {
         let mut run = Run {
             pipeline: self,
             module,
@@ -89,13 +131,18 @@ impl Pipeline {
             budget: None,
             has_made_work: false,
         };
-        self.steps.iter().for_each(|&step| run.step(step));
+        for step in &self.steps {
+            match step {
+                Stage::Own(step) => run.step(*step),
+                Stage::Custom(name, pass) => run.custom(name, pass)?,
+            }
+        }
         // Two passes may give up on one variable. The first has seen it as it was written.
         run.remarks.sort_by_key(|remark| remark.loc);
         run.remarks.dedup_by(|later, first| {
             later.loc == first.loc && later.message.split(':').next() == first.message.split(':').next()
         });
-        run.remarks
+        Ok(run.remarks)
     }
 }
 
@@ -104,7 +151,7 @@ fn standard(name: &str) -> &'static Pass {
 }
 
 struct Run<'a, F> {
-    pipeline: &'a Pipeline,
+    pipeline: &'a Pipeline<'a>,
     module: &'a mut Module,
     after_each: F,
     done: Vec<&'static str>,
@@ -148,6 +195,20 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         }
     }
 
+    fn custom(&mut self, name: &str, pass: &dyn Fn(&mut Module)) -> Result<(), Invalid> {
+        // The pass may change what a handler's text says of its kind, or add calls that others must look at.
+        if self.module.level == Level::Cir && !self.done.contains(&FIRST_ON_CIR) {
+            self.pass(standard(FIRST_ON_CIR));
+        }
+        self.done.clear();
+        let start = Instant::now();
+        pass(self.module);
+        let elapsed = start.elapsed();
+        check(self.module, &format!("after the pass `{name}`, error"))?;
+        (self.after_each)(PassRun { name, elapsed, module: self.module, report: String::new() });
+        Ok(())
+    }
+
     fn pass(&mut self, pass: &'static Pass) {
         let (module, start, mut report) = (&mut *self.module, Instant::now(), String::new());
         match pass.body {
@@ -162,12 +223,12 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         }
         let elapsed = start.elapsed();
         if self.pipeline.verify_each
-            && let Some(error) = verify(module).first()
+            && let Some(error) = crate::diagnose(module).first()
         {
             panic!("the pass `{}` left invalid IR: {}", pass.name, error.message);
         }
         self.done.push(pass.name);
-        (self.after_each)(PassRun { pass, elapsed, module, report });
+        (self.after_each)(PassRun { name: pass.name, elapsed, module, report });
     }
 }
 
@@ -188,7 +249,7 @@ mod tests {
                 function.erase_inst(function.terminator(function.entry()))
             }),
         };
-        let mut module = read(&Source::new("in.bir", "fun @f() {\n^entry:\n  return\n}")).unwrap();
-        Pipeline { verify_each: true, ..Pipeline::default().then([&BROKEN]) }.run(&mut module, |_| {});
+        let module = read(&Source::new("in.bir", "fun @f() {\n^entry:\n  return\n}")).unwrap();
+        Pipeline { verify_each: true, ..Pipeline::default().then([&BROKEN]) }.run(module).unwrap();
     }
 }

@@ -1,34 +1,29 @@
 //! From text in any of the input languages to a verified module.
 
-use crate::Source;
+use crate::{Color, Invalid, Source, Verified, diagnose, render};
 use std::path::Path;
 use xlower_ir::{Diagnostic, Level, Loc, Module};
 
 /// Parses and verifies.
-pub fn read(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+pub fn read(source: &Source) -> Result<Verified, Invalid> {
     read_with(source, xlower_llvm::import)
 }
 
 /// The same, but it skips the source positions of LLVM's IR, which compiling needs only for debug information.
-pub fn read_without_llvm_positions(source: &Source) -> Result<Module, Vec<Diagnostic>> {
+pub fn read_without_llvm_positions(source: &Source) -> Result<Verified, Invalid> {
     read_with(source, xlower_llvm::import_without_positions)
 }
 
 type Import = fn(&str) -> Result<Module, Diagnostic>;
 
-fn read_with(source: &Source, import: Import) -> Result<Module, Vec<Diagnostic>> {
-    let module = parse(source, import).map_err(|error| vec![error])?;
-    let errors = verify(&module);
-    if errors.is_empty() { Ok(module) } else { Err(errors) }
-}
-
-/// Everything that is wrong with the module, by the rules of its level.
-pub fn verify(module: &Module) -> Vec<Diagnostic> {
-    match module.level {
-        Level::Cir => xlower_cir::verify(module),
-        Level::Bir => xlower_bir::verify(module),
-        Level::Lir => xlower_lir::verify(module),
-    }
+fn read_with(source: &Source, import: Import) -> Result<Verified, Invalid> {
+    let invalid = |diagnostics: Vec<Diagnostic>| Invalid {
+        text: render(source, &diagnostics, Color::Off),
+        diagnostics,
+    };
+    let module = parse(source, import).map_err(|error| invalid(vec![error]))?;
+    let errors = diagnose(&module);
+    if errors.is_empty() { Ok(Verified::unchecked(module)) } else { Err(invalid(errors)) }
 }
 
 /// A `level` line says what the text is. Failing that, the extension does, and then the first words.

@@ -12,7 +12,7 @@ pub enum Color {
 }
 
 /// The errors after these would only bury the first.
-const MAX_SHOWN: usize = 20;
+pub(crate) const MAX_SHOWN: usize = 20;
 
 /// Machine-written lines and names can be of any length. These bound what is shown, in bytes.
 const MAX_MESSAGE: usize = 400;

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use xlower_codegen::Options;
-use xlower_ir::{Attr, Body, Level, Linkage, Module, Opcode, Symbol};
+use xlower_codegen::{Compiler, Options};
+use xlower_ir::{Attr, Level, Linkage, Module, Opcode, Symbol};
 use xlower_machine::{CompiledFunction, Reference};
 use xlower_runtime::{Helper, Helpers};
 
-pub struct Part {
+pub(crate) struct Part {
     pub module: Module,
     pub functions: Vec<(Symbol, CompiledFunction)>,
-    pub symbols: BTreeSet<Symbol>,
+    pub symbols: Vec<Symbol>,
 }
 
 impl Part {
@@ -18,6 +18,7 @@ impl Part {
     pub fn needed_by(
         user: &mut Module,
         code: &[(Symbol, CompiledFunction)],
+        compiler: &mut Compiler,
         options: Options,
     ) -> Option<Part> {
         let referred = code.iter().flat_map(|(_, function)| &function.relocations).filter_map(|relocation| {
@@ -33,28 +34,26 @@ impl Part {
             return None;
         }
 
-        let mut module =
-            xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).expect("the runtime parses");
+        let mut module = parse();
         let helpers = Helpers::declare(&mut module);
-        let symbols =
-            reachable(&module, &helpers, wanted.iter().filter_map(|name| module.lookup(name)).collect());
-        for symbol in module.symbols().map(|(symbol, _)| symbol).collect::<Vec<_>>() {
-            let data = module.symbol_mut(symbol);
-            if symbols.contains(&symbol) {
-                user.import(data.name(), data.kind);
-            } else {
-                data.body = Body::External;
-            }
+        let symbols = reachable(
+            &module,
+            &helpers,
+            wanted.iter().filter_map(|name| module.lookup(name)).collect(),
+            |_| true,
+        );
+        for &symbol in &symbols {
+            user.import(module.symbol(symbol).name(), module.symbol(symbol).kind);
         }
         let options =
             Options { optimize: true, lines: None, print_after: &[], find_unused_rules: false, ..options };
-        let mut functions = xlower_codegen::compile(&mut module, options).functions;
-        let mut encoder = (options.target.new_encoder)();
-        for &helper in Helper::ALL.iter().filter(|&&helper| symbols.contains(&helpers.symbol(helper))) {
-            functions.extend(encoder.stub(helper, &helpers).map(|code| (helpers.symbol(helper), code)));
-        }
+        let functions = compiler.compile(&mut module, &symbols, options).functions;
         Some(Part { module, functions, symbols })
     }
+}
+
+pub fn parse() -> Module {
+    xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).expect("the runtime parses")
 }
 
 /// Refuses a definition that the linker could take for part of the runtime, here or in another object.
@@ -68,11 +67,17 @@ pub fn check_names(user: &Module) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::InvalidInput, message))
 }
 
-/// The symbols that these lead to. The runtime's data holds no addresses of symbols.
-fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BTreeSet<Symbol> {
+/// The symbols that these lead to, by way of those that are missing. The runtime's data holds no addresses
+/// of symbols.
+pub fn reachable(
+    module: &Module,
+    helpers: &Helpers,
+    mut pending: Vec<Symbol>,
+    is_missing: impl Fn(Symbol) -> bool,
+) -> Vec<Symbol> {
     let mut reached = BTreeSet::new();
     while let Some(symbol) = pending.pop() {
-        if !reached.insert(symbol) {
+        if !is_missing(symbol) || !reached.insert(symbol) {
             continue;
         }
         let helper = Helper::from_name(module.symbol(symbol).name());
@@ -80,6 +85,10 @@ fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BT
         let Some(function) = module.symbol(symbol).function() else { continue };
         for data in function.blocks().flat_map(|block| function.insts(block)).map(|inst| function.data(inst))
         {
+            // Only a C function of the runtime calls a Cbx one.
+            if data.opcode == Opcode::PushFrame {
+                pending.extend([Helper::Context, Helper::Enter].map(|helper| helpers.symbol(helper)));
+            }
             match data.attr {
                 Attr::Symbol(symbol) => pending.push(symbol),
                 _ if data.opcode == Opcode::Trap => pending.push(helpers.symbol(Helper::Trap)),
@@ -87,21 +96,18 @@ fn reachable(module: &Module, helpers: &Helpers, mut pending: Vec<Symbol>) -> BT
             }
         }
     }
-    reached
+    reached.into_iter().collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use xlower_ir::{Field, Layout, LayoutId, Level, Literal, Module, Signature, TrapCause};
+    use super::parse as runtime;
+    use xlower_ir::{Field, Layout, LayoutId, Literal, Module, Signature, TrapCause};
     use xlower_runtime::{context, continuation, handler, record};
-
-    fn runtime() -> Module {
-        xlower_syntax::parse(xlower_runtime::SOURCE, Level::Lir).unwrap()
-    }
 
     #[test]
     fn the_runtime_verifies() {
-        assert_eq!(crate::verify(&runtime()), []);
+        assert_eq!(crate::diagnose(&runtime()), []);
     }
 
     fn layout(module: &Module, name: &str) -> LayoutId {

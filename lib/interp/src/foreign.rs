@@ -14,7 +14,7 @@ use crate::{Fault, Options, Result, Words, process, unsupported};
 use interface::{is_passed, returns_its_pointer};
 use libffi::low::{self, ffi_cif};
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::c_void;
 use std::ptr;
 use xlower_ir::{Module, Param, Passing, Signature, Symbol, TrapCause, Type};
 
@@ -24,32 +24,6 @@ const MOST_CALLBACKS: usize = 1000;
 thread_local! {
     /// The machine, while it waits for C and so is free to be called back. Otherwise null.
     static WAITING: Cell<*mut Machine> = const { Cell::new(ptr::null_mut()) };
-}
-
-pub fn load_library(name: &CStr) -> Result {
-    // SAFETY: the name is a C string, and so is the message after a failure.
-    unsafe {
-        if libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL).is_null() {
-            return Err(Fault::Refused(format!(
-                "cannot load {}",
-                CStr::from_ptr(libc::dlerror()).to_string_lossy()
-            )));
-        }
-    }
-    Ok(())
-}
-
-pub fn find_symbol(name: &str) -> Option<u64> {
-    let address = match name {
-        // The C library has this only in its static part.
-        "atexit" => libc::atexit as *mut c_void,
-        _ => {
-            let name = CString::new(name).ok()?;
-            // SAFETY: the name is a C string.
-            unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
-        }
-    };
-    (!address.is_null()).then(|| address.expose_provenance() as u64)
 }
 
 /// Gives what the kernel does: a result, or an error's number negated.

@@ -20,15 +20,15 @@ mod variadic;
 
 pub use process::{run, run_and_return};
 
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::fmt;
 use xlower_ir::{Loc, SourcePos, TrapCause};
 
 pub struct Options {
     /// For `main`, starting with the program's name.
     pub arguments: Vec<CString>,
-    /// Where to look for `extern` symbols, after the C library.
-    pub libraries: Vec<CString>,
+    /// Where to look for `extern` symbols, before the C library.
+    pub libraries: Vec<OsString>,
     /// The most bytes of live objects.
     pub heap_limit: u64,
     /// Tells the user why the program stopped. It cannot be given back, as C frames may be in the way.

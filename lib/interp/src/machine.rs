@@ -6,6 +6,7 @@ use crate::memory::{Memory, Region, Role};
 use crate::stack::{Slot, Stack};
 use crate::symbols::Symbols;
 use crate::{Fault, Options, Result, Stop};
+use xlower_host::Libraries;
 use xlower_ir::{Function, Inst, Module, Symbol};
 
 /// The program never gives the process back, so what lasts as long as it does is `'static`.
@@ -17,6 +18,7 @@ pub struct Machine {
     pub heap: Heap,
     pub symbols: Symbols,
     pub interfaces: Interfaces,
+    pub libraries: Libraries,
     /// How many calls from real C are under way. Only they use the interpreter's own stack.
     pub callbacks: usize,
     pub site: Site,
@@ -51,6 +53,7 @@ impl Machine {
             heap: Heap::default(),
             symbols: Symbols::default(),
             interfaces: Interfaces::default(),
+            libraries: Libraries::default(),
             callbacks: 0,
             site: Site::Module,
         })

@@ -4,9 +4,9 @@
 
 use crate::machine::{Machine, Site};
 use crate::memory::raw;
-use crate::{Fault, Options, Result, Stop, foreign, unsupported};
-use std::ffi::{CString, c_void};
-use xlower_ir::{Body, Convention, Module, Signature, Type};
+use crate::{Fault, Options, Result, Stop, unsupported};
+use std::ffi::c_void;
+use xlower_ir::{Convention, Module, Signature, Type};
 
 /// Runs the `main` of a verified module, and ends the process as the program does.
 pub fn run(module: &'static Module, options: Options) -> ! {
@@ -58,14 +58,12 @@ impl Machine {
         if !cfg!(target_arch = "x86_64") {
             return unsupported("this processor's C convention");
         }
-        let main = self.module.lookup("main").filter(|&main| self.code(main).is_some());
-        let Some(main) = main.filter(|&main| self.signature_of(main).convention == Convention::C) else {
-            return Err(Fault::Refused("there is no `fun \"c\" @main` to run".into()));
-        };
-        // SAFETY: this only undoes what Rust's start-up code did.
-        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-        foreign::load_library(c"libm.so.6")?;
-        self.options.libraries.iter().try_for_each(|library| foreign::load_library(library))?;
+        let main = self.module.main().map_err(|why| Fault::Refused(why.into()))?;
+        xlower_host::restore_signals();
+        for library in &self.options.libraries {
+            // SAFETY: the user vouches for the library, as for the program.
+            unsafe { self.libraries.load(library) }.map_err(Fault::Refused)?;
+        }
         self.initialize_data()?;
 
         for destructor in self.listed_functions(".fini_array")? {
@@ -77,40 +75,14 @@ impl Machine {
         }
         self.site = Site::Symbol(main);
         let (address, signature) = (self.address_of(main)?, self.signature_of(main));
-        let usual = Signature::new(Convention::C, &[Type::I32, Type::Ptr, Type::Ptr], &[Type::I32]);
-        if !usual.params.starts_with(&signature.params)
-            || signature.results.iter().any(|result| !result.ty.is_int())
-        {
-            return Err(Fault::Refused(
-                "`@main` takes `(i32, ptr, ptr)` or fewer, and returns an integer or nothing".into(),
-            ));
-        }
-        let args = self.arguments_for_main()?;
+        let args = xlower_host::arguments_for_main(&self.options.arguments);
         Ok(self.call_foreign(address, signature, &args, None)?.first().map_or(0, |&status| status as i32))
     }
 
-    fn arguments_for_main(&self) -> Result<[u64; 3]> {
-        let arguments = &self.options.arguments;
-        let strings = arguments.iter().cloned().map(CString::into_raw);
-        let array = strings.chain([std::ptr::null_mut()]).collect::<Vec<_>>().leak();
-        let environment =
-            foreign::find_symbol("environ").map_or(Ok(0), |at| self.memory.load(Type::Ptr, at.into()))?;
-        Ok([arguments.len() as u64, array.as_mut_ptr().expose_provenance() as u64, environment])
-    }
-
-    /// What the data in a section such as `.init_array` point to: by priority, then those with none.
+    /// What the data in a section such as `.init_array` point to.
     fn listed_functions(&mut self, section: &str) -> Result<Vec<u64>> {
-        let mut lists = Vec::new();
-        for (symbol, declared) in self.module.symbols() {
-            let suffix = declared.section.as_deref().and_then(|name| name.strip_prefix(section));
-            if let (Some(suffix), Body::Data(data)) = (suffix, &declared.body) {
-                let priority = suffix.trim_start_matches('.').parse().unwrap_or(u32::MAX);
-                lists.push((priority, symbol, self.module.layouts.size(data.layout)));
-            }
-        }
-        lists.sort_unstable();
         let mut functions = Vec::new();
-        for (_, symbol, size) in lists {
+        for (symbol, size) in self.module.listed_in(section) {
             self.site = Site::Symbol(symbol);
             let list = self.address_of(symbol)?;
             for entry in (list..list + size).step_by(8) {

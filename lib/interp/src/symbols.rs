@@ -4,7 +4,7 @@
 use crate::machine::{Machine, Site};
 use crate::memory::{Region, Role};
 use crate::stack::Code;
-use crate::{Fault, Result, foreign, unsupported};
+use crate::{Fault, Result, unsupported};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
@@ -92,7 +92,7 @@ impl Machine {
         }
         let is_cbx =
             declared.signature().is_some_and(|id| self.module.signature(id).convention == Convention::Cbx);
-        match foreign::find_symbol(name) {
+        match self.libraries.find(name) {
             None if declared.linkage == Linkage::Weak => Ok(0),
             _ if is_cbx => self.refuse_extern_cbx(symbol),
             None => Err(Fault::Refused(format!("no library defines `@{name}`"))),

@@ -25,6 +25,7 @@ mod opcode;
 mod pool;
 mod prompt;
 mod signature;
+mod startup;
 mod types;
 mod typing;
 

@@ -239,6 +239,11 @@ impl Module {
         self.symbols.iter().filter(|(_, data)| !data.is_removed)
     }
 
+    /// Those that this module defines.
+    pub fn defined_symbols(&self) -> Vec<Symbol> {
+        self.symbols().filter(|(_, data)| data.is_defined()).map(|(symbol, _)| symbol).collect()
+    }
+
     /// One more than the largest symbol id, for sizing tables.
     pub fn symbol_limit(&self) -> usize {
         self.symbols.len()

@@ -190,7 +190,7 @@ impl Writer<'_> {
     }
 
     fn declare(&self, out: &mut impl Write, name: Name) -> io::Result<()> {
-        let NameData { text: Some(_), linkage, hidden, kind, definition } = self.image.names[name] else {
+        let NameData { text: Some(_), linkage, hidden, kind, definition, .. } = self.image.names[name] else {
             return Ok(());
         };
         let (name, is_defined) = (self.name(name), matches!(definition, Definition::At(..)));

@@ -297,11 +297,7 @@ impl<'a> Writer<'a> {
     }
 
     fn add_unwind_tables(&mut self) {
-        let pieces = self.image.pieces.iter();
-        let functions: Vec<_> = pieces
-            .filter(|(_, piece)| matches!(piece.contents, Contents::Code(..)))
-            .map(|(id, _)| id)
-            .collect();
+        let functions: Vec<PieceId> = self.image.functions().map(|(id, ..)| id).collect();
         if functions.is_empty() {
             return;
         }

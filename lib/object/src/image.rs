@@ -4,8 +4,7 @@ use crate::data::{self, Bytes};
 use crate::dwarf::Dwarf;
 use crate::sections;
 use rustc_hash::FxHashMap;
-use xlower_ir::entity::packed_option::PackedOption;
-use xlower_ir::entity::{EntityRef, PrimaryMap};
+use xlower_ir::entity::PrimaryMap;
 use xlower_ir::{Body, Data, Linkage, Module, Symbol, SymbolData, SymbolKind};
 use xlower_machine::{CompiledFunction, Reference};
 
@@ -35,6 +34,8 @@ pub(crate) enum Definition {
 pub(crate) struct NameData<'a> {
     /// `None` for an anonymous object.
     pub text: Option<&'a str>,
+    /// In the first module that names it.
+    pub symbol: Option<Symbol>,
     pub linkage: Linkage,
     pub hidden: bool,
     pub kind: Kind,
@@ -79,7 +80,7 @@ pub struct Image<'a> {
     pub(crate) pieces: PrimaryMap<PieceId, Piece<'a>>,
     pub(crate) sections: PrimaryMap<SectionId, Section<'a>>,
     /// For each module, the name of each symbol that is defined or referred to.
-    scopes: Vec<Vec<PackedOption<Name>>>,
+    scopes: Vec<FxHashMap<Symbol, Name>>,
     globals: FxHashMap<&'a str, Name>,
     pub(crate) section_ids: FxHashMap<&'a str, SectionId>,
     pub(crate) dwarf: Option<Dwarf>,
@@ -92,20 +93,20 @@ pub(crate) struct Adding<'i, 'a> {
 }
 
 impl<'a> Image<'a> {
-    /// Adds these functions of a module, and the data and aliases that `includes` picks. A function
+    /// Adds these functions of a module, and the data and aliases among `symbols`. A function
     /// that the module only declares becomes weak and hidden. Local names must not clash between modules.
     pub fn add(
         &mut self,
         module: &'a Module,
         functions: &'a [(Symbol, CompiledFunction)],
-        includes: impl Fn(Symbol) -> bool,
+        symbols: &[Symbol],
     ) {
-        self.scopes.push(vec![None.into(); module.symbol_limit()]);
+        self.scopes.push(FxHashMap::with_capacity_and_hasher(symbols.len(), Default::default()));
         let mut adding = Adding { image: self, module };
         for (symbol, function) in functions {
             adding.add_function(*symbol, function);
         }
-        let included = || module.symbols().filter(|&(symbol, _)| includes(symbol));
+        let included = || symbols.iter().map(|&symbol| (symbol, module.symbol(symbol)));
         for (symbol, declared) in included() {
             if let Body::Data(data) = &declared.body {
                 let name = adding.name(symbol);
@@ -127,7 +128,7 @@ impl<'a> Image<'a> {
 
     /// The name of a symbol that code of the module `scope` refers to.
     pub(crate) fn name_in(&self, scope: usize, symbol: Symbol) -> Name {
-        self.scopes[scope][symbol.index()].expect("every symbol that code refers to has a name")
+        self.scopes[scope][&symbol]
     }
 
     pub(crate) fn piece_of(&self, name: Name) -> PieceId {
@@ -135,6 +136,14 @@ impl<'a> Image<'a> {
             unreachable!("the symbol is defined here")
         };
         piece
+    }
+
+    /// Each function, with the index of its module.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = (PieceId, &'a CompiledFunction, usize)> {
+        self.pieces.iter().filter_map(|(id, piece)| match piece.contents {
+            Contents::Code(function, scope) => Some((id, function, scope)),
+            Contents::Data(_) => None,
+        })
     }
 
     /// The code of a function that is defined here.
@@ -165,8 +174,8 @@ impl<'a> Image<'a> {
 impl<'a> Adding<'_, 'a> {
     pub fn name(&mut self, symbol: Symbol) -> Name {
         let Image { names, scopes, globals, .. } = &mut *self.image;
-        let known = &mut scopes.last_mut().expect("a module is being added")[symbol.index()];
-        if let Some(name) = known.expand() {
+        let known = scopes.last_mut().expect("a module is being added");
+        if let Some(&name) = known.get(&symbol) {
             return name;
         }
         let declared = self.module.symbol(symbol);
@@ -179,6 +188,7 @@ impl<'a> Adding<'_, 'a> {
         let mut fresh = || {
             names.push(NameData {
                 text: Some(text),
+                symbol: Some(symbol),
                 linkage,
                 hidden,
                 kind,
@@ -190,7 +200,7 @@ impl<'a> Adding<'_, 'a> {
         if declared.is_defined() {
             (names[name].linkage, names[name].hidden) = (linkage, hidden);
         }
-        *known = name.into();
+        known.insert(symbol, name);
         name
     }
 
@@ -237,7 +247,7 @@ impl<'a> Adding<'_, 'a> {
         let usual = match (thread_local, is_constant, bytes.is_zero()) {
             (true, _, true) => ".tbss",
             (true, _, false) => ".tdata",
-            (_, true, _) if bytes.holds_addresses() => ".data.rel.ro",
+            (_, true, _) if bytes.holds_addresses() => sections::RELOCATED_CONSTANTS,
             (_, true, _) => ".rodata",
             (_, false, true) => ".bss",
             (_, false, false) => ".data",
@@ -258,6 +268,7 @@ impl<'a> Adding<'_, 'a> {
         let linkage = Linkage::Local;
         self.image.names.push(NameData {
             text: None,
+            symbol: None,
             linkage,
             hidden: false,
             kind: Kind::Data,

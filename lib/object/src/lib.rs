@@ -4,6 +4,7 @@ mod assembly;
 mod data;
 mod dwarf;
 mod elf;
+mod flat;
 mod image;
 mod recorder;
 mod sections;
@@ -11,11 +12,13 @@ mod unwind;
 
 pub use assembly::write_assembly;
 pub use elf::write_elf;
+pub use flat::{Binding, Extent, Flat, Segments};
 pub use image::Image;
 pub use object::{Architecture, elf as elf_constants};
 
 use object::elf::RelocationType;
-use xlower_machine::{CompiledFunction, Line, Mention, RelocationKind};
+pub use xlower_machine::CompiledFunction;
+use xlower_machine::{Line, Mention, RelocationKind};
 
 /// What the writers need to know about a target.
 pub struct Platform {
@@ -27,6 +30,8 @@ pub struct Platform {
     pub relative_64: RelocationType,
     /// A byte that traps, for the gaps between functions.
     pub filler: u8,
+    /// Writes at most eight bytes, for an address, that jump through the word at another.
+    pub trampoline: fn(&mut [u8], u64, u64),
     /// The DWARF numbers of the stack pointer and the return address.
     pub stack_pointer: u16,
     pub return_address: u16,

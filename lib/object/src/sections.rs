@@ -12,6 +12,9 @@ const CALLED: [(&str, elf::SectionType); 3] = [
     ("preinit_array", elf::SHT_PREINIT_ARRAY),
 ];
 
+/// Constants that hold addresses, which are written only as they are loaded.
+pub const RELOCATED_CONSTANTS: &str = ".data.rel.ro";
+
 /// The sections that the writers and the assembler add by themselves.
 const RESERVED: [&str; 5] = [".eh_frame", ".note.GNU-stack", ".shstrtab", ".strtab", ".symtab"];
 

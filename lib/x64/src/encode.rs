@@ -100,7 +100,7 @@ fn reg(reg: Reg, width: Width) -> Arg {
 }
 
 #[inline]
-fn whole(register: Reg) -> Arg {
+pub(crate) fn whole(register: Reg) -> Arg {
     reg(register, Width::W64)
 }
 

@@ -5,6 +5,7 @@ mod assembler;
 mod disassemble;
 mod encode;
 mod ops;
+pub mod patching;
 mod registers;
 mod rules;
 
@@ -94,6 +95,7 @@ pub static PLATFORM: Platform = Platform {
     relative_32: elf::R_X86_64_PC32,
     relative_64: elf::R_X86_64_PC64,
     filler: 0xcc,
+    trampoline: patching::trampoline,
     stack_pointer: 7,
     return_address: 16,
     return_address_size: 8,

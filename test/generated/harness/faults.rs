@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use libtest_mimic::Trial;
 use serde::{Deserialize, Serialize};
-use xlower_driver::Pipeline;
+use xlower_driver::{Pipeline, Verified};
 use xlower_ir::{
     Attr, Function, Inst, InstData, IntCond, Level, Module, Opcode, Promises, Role, TrapCause, Type,
 };
@@ -107,7 +107,13 @@ impl Fault {
                     }
                 }
             }
-            Fault::DropBarriers => _ = Pipeline::default().lower_to(Level::Bir).run(module, |_| {}),
+            Fault::DropBarriers => {
+                *module = Pipeline::default()
+                    .lower_to(Level::Bir)
+                    .run(Verified::unchecked(module.clone()))
+                    .unwrap()
+                    .into_module()
+            }
             _ => {}
         }
         module.edit_functions(|function, _| {

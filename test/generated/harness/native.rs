@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use libloading::Library;
-use xlower_driver::{CompileOptions, OptLevel, compile};
+use xlower_driver::{CompileOptions, OptLevel, Verified, compile};
 use xlower_ir::{Address, Body, InstData, Level, Linkage, Loc, Module, Opcode};
 use xlower_runtime::{Helper, Helpers};
 
@@ -81,7 +81,7 @@ fn whole_runtime() -> Result<Vec<u8>> {
         builder.inst(InstData::untyped(Opcode::Return), &[]);
     });
     let mut object = Vec::new();
-    compile(module, &CompileOptions::default()).write_object(&mut object)?;
+    compile(Verified::unchecked(module), &CompileOptions::default()).write_object(&mut object)?;
     Ok(object)
 }
 

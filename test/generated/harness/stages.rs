@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use xlower_driver::{
-    Color, CompileOptions, Nesting, OptLevel, Pass, PassRun, Pipeline, Source, compile, print, read, render,
-    verify,
+    CompileOptions, Nesting, OptLevel, Pass, PassRun, Pipeline, Source, Verified, compile, diagnose, print,
+    read,
 };
 use xlower_ir::{Level, Module};
 
@@ -103,9 +103,12 @@ impl Checker<'_> {
             eprintln!("compiling at -{level:?} -nested={nesting}");
             let options = CompileOptions { nesting, check_allocation: true, ..CompileOptions::default() };
             let compiled = match self.rigor {
-                Rigor::Thorough => compile(original.clone(), &CompileOptions { opt_level: level, ..options }),
+                Rigor::Thorough => compile(
+                    Verified::unchecked(original.clone()),
+                    &CompileOptions { opt_level: level, ..options },
+                ),
                 Rigor::Quick => compile(
-                    prepare_to_share(lowered, self.seed),
+                    Verified::unchecked(prepare_to_share(lowered, self.seed)),
                     &CompileOptions { opt_level: level.min(OptLevel::O1), omit_runtime: true, ..options },
                 ),
             };
@@ -128,21 +131,23 @@ impl Checker<'_> {
         }
 
         let (mut previous, mut count) = (Fingerprint::of(&module), 0);
-        Pipeline::new(nesting).optimize_to(Level::Lir, level).run(&mut module, |run| {
-            let PassRun { pass, module, .. } = run;
+        let pipeline = Pipeline::new(nesting).optimize_to(Level::Lir, level);
+        let outcome = pipeline.run_watched(Verified::unchecked(module), |run| {
+            let PassRun { name, module, .. } = run;
             let fingerprint = Fingerprint::of(module);
             let has_changed = std::mem::replace(&mut previous, fingerprint) != fingerprint;
-            *self.tally.changes.entry(pass.name.to_owned()).or_default() |= u64::from(has_changed);
+            *self.tally.changes.entry(name.to_owned()).or_default() |= u64::from(has_changed);
             // What is lowered to LIR has the runtime's primitives, which the interpreter refuses.
             let can_interpret = module.level < Level::Lir || original.level == Level::Lir;
             count += 1;
             // A pipeline cannot be stopped, and later passes would trust what is wrong.
             if let Err(error) = self.check_stage(module, fingerprint, can_interpret) {
-                eprintln!("after `{}`, which is pass {count}: {error:#}", pass.name);
+                eprintln!("after `{name}`, which is pass {count}: {error:#}");
                 std::process::exit(1);
             }
         });
 
+        let mut module = outcome?.0.into_module();
         if let Some(fault) = fault.filter(|fault| fault.moment() == Moment::CodeGenerator) {
             module = original.clone();
             fault.plant(&mut module);
@@ -158,7 +163,7 @@ impl Checker<'_> {
         }
         let name = format!("stage.{}", module.level);
         let mut check = || {
-            if let Some(error) = verify(module).first() {
+            if let Some(error) = diagnose(module).first() {
                 return Err(anyhow!("the IR is invalid: {}", error.message));
             }
             let reread = text.as_ref().map(|text| read_source(&Source::new(&name, text))).transpose()?;
@@ -174,11 +179,10 @@ impl Checker<'_> {
     }
 }
 
-fn as_xrun_runs(mut module: Module) -> Module {
-    Pipeline::default().then(Pass::named("lower-asm")).run(&mut module, |_| {});
-    module
+fn as_xrun_runs(module: Module) -> Module {
+    Pipeline::default().then(Pass::named("lower-asm")).run(Verified::unchecked(module)).unwrap().into_module()
 }
 
 fn read_source(source: &Source) -> Result<Module> {
-    read(source).map_err(|errors| anyhow!("{}", render(source, &errors, Color::Off)))
+    Ok(read(source)?.into_module())
 }

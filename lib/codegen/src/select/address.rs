@@ -156,8 +156,7 @@ impl Selector<'_> {
             inst = function.def_inst(base)?;
             let is_fixed = match function.data(inst).attr {
                 xlower_ir::Attr::Symbol(symbol) if function.data(inst).opcode == Opcode::Address => {
-                    let data = self.unit.module.symbol(symbol);
-                    data.binds_locally() && !data.is_thread_local()
+                    self.unit.is_near(symbol) && !self.unit.module.symbol(symbol).is_thread_local()
                 }
                 attr => matches!(attr, xlower_ir::Attr::Slot { .. } | xlower_ir::Attr::Layout(_)),
             };

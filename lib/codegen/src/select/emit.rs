@@ -138,7 +138,7 @@ impl Selector<'_> {
         if data.is_thread_local() {
             return None;
         }
-        let constant = match data.binds_locally() {
+        let constant = match self.unit.is_near(symbol) {
             true => Constant::Address(Base::Symbol(symbol), 0),
             false => Constant::Contents(Base::Got(symbol), 0),
         };

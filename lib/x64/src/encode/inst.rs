@@ -316,7 +316,7 @@ impl Run<'_> {
         };
         let target = Reference::Symbol(symbol);
         if matches!(parts.op, Op::CallCbx | Op::Suspend | Op::TailCallCbx | Op::Switch)
-            && !self.code.unit.module.symbol(symbol).binds_locally()
+            && !self.code.unit.is_near(symbol)
         {
             self.asm
                 .emit(indirect, [Arg::Mem(Mem::Linked { target, kind: RelocationKind::GotCall, addend: 0 })]);
