@@ -1,5 +1,6 @@
 // A timer's ordinary handler runs on the Cbx stack, at any instruction, and disturbs nothing.
 // RUN: xllc %S/Inputs/generator.bir -o %t.o && %cc %s %t.o -o %t && %t | FileCheck %s
+// RUN: bash %S/../xrun/Inputs/join.sh %S/Inputs/generator.bir %t.bir %s && xrun -lazy -load=%t.bir.so %t.bir | FileCheck %s
 
 // CHECK: right after 5000 signals
 

@@ -1,6 +1,7 @@
 // Threads each run their own context, with their own heap and globals, and give it back when they end.
 // RUN: xllc %S/Inputs/generator.bir -o %t.o && %cc %s %t.o -pthread -o %t
 // RUN: %t 3000000 | FileCheck %s && XLOWER_GC_STRESS=1 %t 20000 | FileCheck %s
+// RUN: bash %S/../xrun/Inputs/join.sh %S/Inputs/generator.bir %t.bir %s && xrun -lazy -load=%t.bir.so %t.bir 3000000 | FileCheck %s
 
 // CHECK: two at once: right
 // CHECK-NEXT: 50000 in turn: right

@@ -2,14 +2,14 @@
 # run.sh SOURCE SCRATCH [ARG…]
 #
 # Runs a program in the interpreter as it is written. Then, under each strategy, interprets what it is
-# lowered to, and runs it natively at each level, also with a collection at every allocation. All must give
-# the same output, first line of errors and status, which this then prints.
+# lowered to, and runs it natively at each level, also with a collection at every allocation. Last comes the
+# JIT. All must give the same output, first line of errors and status, which this then prints.
 #
 # Inputs/prelude.cir is appended to a program that has no `@main`. If there is a C file of the program's
 # name in an Inputs folder beside it, that is linked in.
 #
 # CASES=N       runs each build N times, with the arguments 1 to N.
-# QUICK=1       runs each strategy only natively, and without the extra collections.
+# QUICK=1       runs each strategy only natively, and the JIT once, without the extra collections.
 # QUICK=native  also leaves out the first run in the interpreter.
 set -euo pipefail
 source=$1 scratch=$2
@@ -81,4 +81,8 @@ for passes in handler-kinds contify,promote-variables static-links displays auto
   agree "after $passes" "${interpret[@]}" "$scratch.passed.cir" "$@"
   xopt "$scratch.passed.cir" | diff -u "$scratch.passed.cir" - >&2
 done
+
+jit=(xrun ${library:+"-load=$library"})
+agree "JIT, -O2" "${jit[@]}" -O2 "$scratch.cir" "$@"
+[ -n "${QUICK-}" ] || agree "JIT, lazy, stress" env XLOWER_GC_STRESS=1 "${jit[@]}" -O0 -lazy "$scratch.cir" "$@"
 cat "$scratch.expected"

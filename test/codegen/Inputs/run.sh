@@ -1,7 +1,9 @@
 # run.sh MODULE SCRATCH [CC ARGUMENTS...]
 #
 # Builds a module at -O0, at -O1, and through the assembler, each with the C in its comments. Runs
-# all three, and prints what they agree on. SCRATCH.s and SCRATCH.O1.o are left for other checks.
+# all three and the JIT, and prints what they agree on. SCRATCH.s and SCRATCH.O1.o are left for other checks.
+#
+# EAGER=1 leaves out the JIT's run with -lazy.
 set -euo pipefail
 module=$1 scratch=$2
 shift 2
@@ -16,4 +18,10 @@ for build in O0 O1 asm; do
   "$scratch.$build" > "$scratch.$build.txt"
   cmp "$scratch.O0.txt" "$scratch.$build.txt"
 done
+
+! grep -q 'LINKED(' "$module" || bash "$(dirname "$0")/driver.sh" "$module" "$scratch.c.o" -DJIT
+joined=$scratch.jit.${module##*.}
+bash "$(dirname "$0")/../../xrun/Inputs/join.sh" "$module" "$joined" "$scratch.c.o" "$@"
+xrun -load="$joined.so" "$joined" | cmp "$scratch.O0.txt" -
+[ -n "${EAGER-}" ] || xrun -O0 -lazy -load="$joined.so" "$joined" | cmp "$scratch.O0.txt" -
 cat "$scratch.O0.txt"

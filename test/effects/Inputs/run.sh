@@ -2,7 +2,8 @@
 # run.sh NAME SCRATCH INPUT OUTPUT
 #
 # Runs a control benchmark in the interpreter, then natively under each strategy for nested functions,
-# with and without a collection at every allocation. Given INPUT, every run must print OUTPUT.
+# with and without a collection at every allocation, then in the JIT. Given INPUT, every run must
+# print OUTPUT.
 set -euo pipefail
 name=$1 scratch=$2 input=$3 output=$4
 source=$(dirname "$0")/../../../utils/bench/effects/$name.cir
@@ -21,3 +22,4 @@ for strategy in auto static-link display lambda-lift closure; do
     XLOWER_GC_STRESS=$stress check "$strategy, stress $stress" "$scratch"
   done
 done
+check JIT xrun -O2 "$source"

@@ -2,8 +2,9 @@
 # agree.sh CLANG SOURCE SCRATCH [FLAG…]
 #
 # Checks that a C program prints the same whether clang compiles it alone or hands its IR to xllc,
-# at each optimization level of both. A program that tests SIDE is built in two halves, and each
-# half in turn comes from xllc, so that the two compilers call each other.
+# at each optimization level of both, or to the JIT. A program that tests SIDE is built in two halves,
+# and each half in turn comes from xllc, so that the two compilers call each other. The flag -DLINKED
+# says that the program needs the linker, and leaves out the JIT.
 set -eu
 clang=$1 source=$2 scratch=$3
 shift 3
@@ -31,5 +32,14 @@ for side in $sides; do
       "$scratch.actual" > "$scratch.actual.txt"
       diff "$scratch.expected.txt" "$scratch.actual.txt"
     done
+    case "$flags" in *-DLINKED*) continue ;; esac
+    echo "clang $front, xrun $front, side $side"
+    if [ -z "$other" ]; then
+      xrun $front "$scratch.ll" > "$scratch.actual.txt"
+    else
+      bash "$(dirname "$0")/../../xrun/Inputs/join.sh" "$scratch.lir" "$scratch.jit.lir" "$other"
+      xrun $front -load="$scratch.jit.lir.so" "$scratch.jit.lir" > "$scratch.actual.txt"
+    fi
+    diff "$scratch.expected.txt" "$scratch.actual.txt"
   done
 done

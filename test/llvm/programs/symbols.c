@@ -1,7 +1,7 @@
 // Initializers, linkage, aliases, sections, constructors and destructors.
 // REQUIRES: clang
 // RUN: sh %S/../Inputs/agree.sh %clang %s %t -fcommon
-// RUN: sh %S/../Inputs/agree.sh %clang %s %t -g -fvisibility=hidden
+// RUN: sh %S/../Inputs/agree.sh %clang %s %t -g -fvisibility=hidden -DLINKED
 
 #include <stddef.h>
 #include <stdint.h>
@@ -46,6 +46,9 @@ int main(void) {
   printf("%a %a %a %a\n", reals[0], reals[1], reals[2], reals[3]);
   char *volatile places[] = {page, buffer.bytes, (char *)renamed};
   printf("%d %d %d\n", (int)((uintptr_t)places[0] % 256), (int)((uintptr_t)places[1] % 16), (int)((uintptr_t)places[2] % 64));
-  printf("%d %d %d %d\n", tentative, (int)(__stop_numbers - __start_numbers), missing ? missing() : -1, &absent != 0);
+#ifdef LINKED
+  printf("%d\n", (int)(__stop_numbers - __start_numbers));
+#endif
+  printf("%d %d %d\n", tentative, missing ? missing() : -1, &absent != 0);
   printf("%d %d %d %d %d\n", replaceable(), weak_synonym(4), functions[1](5), renamed(), abs(first.as.i));
 }

@@ -2,7 +2,8 @@
 # run.sh SOURCE SCRATCH [ARG…]
 #
 # Runs a program in the interpreter, then natively at each level, each also with a collection at every
-# allocation. All must give the same output, first line of errors and status, which this then prints.
+# allocation, then in the JIT. All must give the same output, first line of errors and status, which this
+# then prints.
 #
 # Inputs/prelude.bir is appended to the program. If there is a C file of the program's name in Inputs,
 # it is linked in.
@@ -34,5 +35,9 @@ for level in -O0 -O1 -O2; do
     XLOWER_GC_STRESS=$stress observe "$scratch" "$@" > "$scratch.actual"
     diff -u --label interpreter --label "$level, stress $stress" "$scratch.expected" "$scratch.actual" >&2
   done
+done
+for run in 0:-O1 1:-lazy; do
+  XLOWER_GC_STRESS=${run%:*} observe xrun "${run#*:}" ${library:+"-load=$library"} "$scratch.bir" "$@" > "$scratch.actual"
+  diff -u --label interpreter --label "JIT, ${run#*:}, stress ${run%:*}" "$scratch.expected" "$scratch.actual" >&2
 done
 cat "$scratch.expected"

@@ -2,8 +2,8 @@
 # run.sh SOURCE SCRATCH [INPUT…]
 #
 # Runs a Tiger program on each input, in which printf's escapes work, or once on none. It runs in the
-# interpreter, then natively under each strategy, also with a collection at every allocation. All must
-# give the same output, first line of errors and status, which this then prints.
+# interpreter, then natively under each strategy, also with a collection at every allocation, then in
+# the JIT. All must give the same output, first line of errors and status, which this then prints.
 set -eu
 source=$1 scratch=$2
 shift 2
@@ -30,4 +30,6 @@ for options in "-nested="{static-link,display,lambda-lift,closure,auto} -O0 -O2;
     diff -u --label interpreter --label "$options, stress $stress" "$scratch.expected" "$scratch.actual" >&2
   done
 done
+observe xrun "$scratch.cir" > "$scratch.actual"
+diff -u --label interpreter --label JIT "$scratch.expected" "$scratch.actual" >&2
 cat "$scratch.expected"
