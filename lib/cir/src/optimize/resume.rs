@@ -64,7 +64,7 @@ pub fn resume_directly(module: &mut Module, budget: &mut Budget) -> bool {
     }
     let mut has_changed = false;
     for (code, role, prompt, inlined) in chosen {
-        let originals = |symbol| originals.get(&symbol).filter(|_| inlined.contains(&symbol));
+        let originals = |call| inlined.get(&call).map(|&symbol| (symbol, &originals[&symbol]));
         has_changed |= code.edit(module, |parent, module| dissolve(module, parent, role, prompt, &originals));
     }
     crate::tidy::tidy(module);
@@ -78,7 +78,8 @@ struct Survey<'a> {
     originals: &'a FxHashMap<Symbol, Tree>,
     /// The size of each tag's handler.
     handlers: FxHashMap<Symbol, usize>,
-    inlined: FxHashSet<Symbol>,
+    /// The calls to inline, and their callees. Another call of the same function may be one that sends nothing.
+    inlined: FxHashMap<(Code, Inst), Symbol>,
     size: usize,
     controls: usize,
 }
@@ -109,7 +110,7 @@ impl<'a> Survey<'a> {
             effects,
             originals,
             handlers,
-            inlined: FxHashSet::default(),
+            inlined: FxHashMap::default(),
             size: 0,
             controls: 0,
         };
@@ -141,7 +142,7 @@ impl<'a> Survey<'a> {
                 }
                 callee if code == Code::Top(callee) && function.data(inst).opcode == Opcode::TailCall => {}
                 callee => {
-                    self.inlined.insert(callee);
+                    self.inlined.insert((code, inst), callee);
                     self.visit(Code::Top(callee), self.originals.get(&callee)?)?;
                 }
             }
@@ -208,13 +209,13 @@ fn dissolve<'a>(
     parent: &mut Function,
     role: Role,
     prompt: Inst,
-    originals: &dyn Fn(Symbol) -> Option<&'a Tree>,
+    originals: &dyn Fn((Code, Inst)) -> Option<(Symbol, &'a Tree)>,
 ) -> bool {
     let parts: Vec<_> = parent.prompt_parts(prompt).collect();
     let definitions: Vec<Inst> =
         parent.args(prompt)[1..].iter().filter_map(|&part| parent.def_inst(part)).collect();
     let mut body = module.nested[parts[0]].function.clone();
-    inline_senders(module, &mut body, originals);
+    inline_senders(module, Code::Nested(parts[0]), &mut body, originals);
     let sites = sites(&mut body, &handled_tags(module, parent, prompt));
     if sites.iter().any(|site| site.live.len() + body.params(site.rest).len() > MOST_LIVE) {
         return false;
@@ -261,20 +262,19 @@ fn dissolve<'a>(
 
 fn inline_senders<'a>(
     module: &mut Module,
+    code: Code,
     body: &mut Function,
-    originals: &dyn Fn(Symbol) -> Option<&'a Tree>,
+    originals: &dyn Fn((Code, Inst)) -> Option<(Symbol, &'a Tree)>,
 ) {
-    let mut blocks: Vec<Block> = body.blocks().collect();
-    while let Some(block) = blocks.pop() {
-        let call = body.terminator(block);
-        let Some((symbol, tree)) = target(body, call).and_then(|symbol| Some((symbol, originals(symbol)?)))
-        else {
-            continue;
-        };
+    // Each block, with the terminator that its own is a copy of.
+    let mut blocks: Vec<_> = body.blocks().map(|block| (block, (code, body.terminator(block)))).collect();
+    while let Some((block, original)) = blocks.pop() {
+        let Some((symbol, tree)) = originals(original) else { continue };
         let callee = tree.clone().plant(module, body.symbol());
         let starts_over =
             |last| callee.data(last).opcode == Opcode::TailCall && target(&callee, last) == Some(symbol);
-        blocks.extend(splice(module, body, call, &callee, &[], starts_over));
+        let copies = splice(module, body, body.terminator(block), &callee, &[], starts_over);
+        blocks.extend(copies.into_iter().zip(callee.terminators().map(|last| (Code::Top(symbol), last))));
     }
     xlower_opt::remove_unreachable::run(body);
 }
