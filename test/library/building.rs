@@ -96,3 +96,58 @@ fn a_pass_that_breaks_the_module_is_named() {
         Pipeline::default().then_run("drop-ends", drop_ends).run(cir("fun @f() { return }")).unwrap_err();
     assert!(error.to_string().starts_with("after the pass `drop-ends`, error in `@f`: "), "{error}");
 }
+
+#[test]
+#[should_panic(expected = "the variable is another function's")]
+fn a_closure_cannot_use_an_outer_variable() {
+    let signature = Signature::new(Convention::Cbx, &[], &[]);
+    build::define(&mut Module::new(Level::Cir), "f", &signature, |build| {
+        let outer = build.variable("outer", Type::I64);
+        build.closure(&signature, &[], |inner| _ = inner.read(outer));
+    });
+}
+
+#[test]
+#[should_panic(expected = "the block has ended")]
+fn a_variable_is_not_written_after_a_jump() {
+    build::define(
+        &mut Module::new(Level::Bir),
+        "f",
+        &Signature::new(Convention::Cbx, &[Type::I64], &[]),
+        |build| {
+            let (late, value) = (build.variable("late", Type::I64), build.param(0));
+            build.return_values(&[]);
+            build.write(late, value);
+        },
+    );
+}
+
+#[test]
+fn data_globals_and_traps_can_be_built() {
+    use xlower::ir::{Address, Attr, Data, InstData, Layouts, Literal, Opcode, TrapCause};
+    let (mut module, jit) = (Module::new(Level::Bir), crate::new_jit());
+    let count = build::define_data(
+        &mut module,
+        "count",
+        Data { layout: Layouts::scalar(Type::I64), init: Literal::Zero },
+    );
+    let held = Attr::Symbol(build::define_global(&mut module, "held"));
+    build::define(
+        &mut module,
+        "swap",
+        &Signature::new(Convention::Cbx, &[Type::I64], &[Type::I64]),
+        |build| {
+            let (place, new) = (Address::new(build.address(count), 0), build.param(0));
+            let (old, null) = (build.load(Type::I64, place), build.constant(Type::Ref, 0));
+            build.store(place, new);
+            build.operation(InstData::untyped(Opcode::SetGlobal).with(held), &[null]);
+            build.return_values(&[old]);
+        },
+    );
+    build::define(&mut module, "fail", &Signature::new(Convention::Cbx, &[], &[]), |build| {
+        build.trap(TrapCause::Overflow)
+    });
+    jit.add(xlower::verify(module).unwrap()).unwrap();
+    assert_eq!([crate::call(&jit, "swap", 7i64), crate::call(&jit, "swap", 8i64)], [Ok(0i64), Ok(7)]);
+    assert_eq!(crate::call::<()>(&jit, "fail", ()), crate::failure("trap: integer overflow"));
+}

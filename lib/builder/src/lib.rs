@@ -12,8 +12,8 @@ use std::ops::{Deref, DerefMut};
 use xlower_ir::entity::{PrimaryMap, SecondaryMap};
 use xlower_ir::{
     Attr, Body, Builder, Convention, Data, Function, FunctionFlags, Inst, InstData, Layouts, Level,
-    Likelihood, Linkage, Literal, Loc, Module, Opcode, SigId, Signature, Symbol, SymbolKind, Type, Value,
-    ValueType, ValueTypes,
+    Likelihood, Linkage, Literal, Loc, Module, Opcode, SigId, Signature, Symbol, SymbolKind, TrapCause, Type,
+    Value, ValueType, ValueTypes,
 };
 use xlower_opt::ssa;
 
@@ -22,7 +22,11 @@ pub type Values = SmallVec<[Value; 4]>;
 
 /// A name for a value that changes, from which SSA form is built. It is zero until it is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Variable(ssa::VariableId);
+pub struct Variable {
+    id: ssa::VariableId,
+    /// The address of its function, which no other has while that is being built.
+    owner: usize,
+}
 
 /// Without text, a location only tells an error's symbol.
 fn add_symbol(module: &mut Module, name: &str, kind: SymbolKind) -> Symbol {
@@ -57,23 +61,32 @@ pub fn define(
 pub fn define_bytes(module: &mut Module, bytes: &[u8]) -> Symbol {
     let layout =
         module.layouts.array(Layouts::scalar(Type::I8), bytes.len() as u64).expect("it is in memory already");
-    let symbol = add_symbol(
-        module,
-        &module.unused_name("bytes"),
-        SymbolKind::Data { constant: true, thread_local: false },
-    );
-    let declared = module.symbol_mut(symbol);
-    (declared.linkage, declared.body) =
-        (Linkage::Local, Body::Data(Data { layout, init: Literal::Bytes(bytes.to_vec()) }));
-    symbol
+    let (name, data) =
+        (module.unused_name("xlower.bytes"), Data { layout, init: Literal::Bytes(bytes.to_vec()) });
+    define_local(module, &name, SymbolKind::Data { constant: true, thread_local: false }, Body::Data(data))
+}
+
+/// Defines a local variable in memory.
+pub fn define_data(module: &mut Module, name: &str, data: Data) -> Symbol {
+    define_local(module, name, SymbolKind::Data { constant: false, thread_local: false }, Body::Data(data))
+}
+
+/// Defines a local global: a `ref` of which each context has its own.
+pub fn define_global(module: &mut Module, name: &str) -> Symbol {
+    define_local(module, name, SymbolKind::Global, Body::Unique)
 }
 
 /// Defines a local tag, whose name starts with `!`.
 pub fn define_tag(module: &mut Module, name: &str, sent: &[ValueType], back: &[ValueType]) -> Symbol {
     let signature = module.intern_signature(&Signature::cbx(sent.iter().copied(), back.iter().copied()));
-    let symbol = add_symbol(module, name, SymbolKind::Tag { signature });
+    define_local(module, name, SymbolKind::Tag { signature }, Body::Unique)
+}
+
+fn define_local(module: &mut Module, name: &str, kind: SymbolKind, body: Body) -> Symbol {
+    assert!(module.lookup(name).is_none(), "`{name}` is taken");
+    let symbol = add_symbol(module, name, kind);
     let declared = module.symbol_mut(symbol);
-    (declared.linkage, declared.body) = (Linkage::Local, Body::Unique);
+    (declared.linkage, declared.body) = (Linkage::Local, body);
     symbol
 }
 
@@ -144,24 +157,42 @@ impl FunctionBuilder<'_> {
 
     pub fn variable(&mut self, name: &str, ty: impl Into<ValueType>) -> Variable {
         let (name, home) = (self.function.add_name(name), Some(self.function.entry()));
-        Variable(self.variables.push(ssa::Variable { ty: ty.into(), name, home }))
+        let id = self.variables.push(ssa::Variable { ty: ty.into(), name, home });
+        Variable { id, owner: std::ptr::from_ref(self.build.function).addr() }
     }
 
-    pub fn read(&mut self, Variable(id): Variable) -> Value {
+    /// The verifier cannot find these mistakes, since building SSA form leaves no trace of an access.
+    fn check_access(&self, variable: Variable) -> ssa::VariableId {
+        let function = &*self.build.function;
+        assert!(variable.owner == std::ptr::from_ref(function).addr(), "the variable is another function's");
+        variable.id
+    }
+
+    fn note_access(&mut self, access: Inst, id: ssa::VariableId) {
+        let before = self.function.prev_inst(access).map(|inst| self.function.data(inst).opcode);
+        assert!(!before.is_some_and(Opcode::is_terminator), "the block has ended");
+        self.accesses[access] = Some(id);
+    }
+
+    /// # Panics
+    /// If the variable is another function's, or the block has ended.
+    pub fn read(&mut self, variable: Variable) -> Value {
+        let id = self.check_access(variable);
         let read = self.build.call(InstData::untyped(Opcode::Cast), &[], [self.variables[id].ty]);
-        self.accesses[read] = Some(id);
+        self.note_access(read, id);
         self.function.result(read)
     }
 
     /// # Panics
-    /// If the value does not have the variable's type.
-    pub fn write(&mut self, Variable(id): Variable, value: Value) {
+    /// As [`FunctionBuilder::read`] does, and if the value does not have the variable's type.
+    pub fn write(&mut self, variable: Variable, value: Value) {
+        let id = self.check_access(variable);
         assert!(
             self.module.fits(self.function, value, self.variables[id].ty),
             "the variable has another type"
         );
         let write = self.build.inst(InstData::untyped(Opcode::Cast), &[value]);
-        self.accesses[write] = Some(id);
+        self.note_access(write, id);
     }
 
     /// Adds any operation but a jump, a `fun` or a prompt, and works out its results. If it is a call that
@@ -226,6 +257,10 @@ impl FunctionBuilder<'_> {
             _ => Opcode::Call,
         };
         self.operation(InstData::untyped(opcode).with(callee), args)
+    }
+
+    pub fn trap(&mut self, cause: TrapCause) {
+        self.build.inst(InstData::untyped(Opcode::Trap).with(Attr::Cause(cause)), &[]);
     }
 
     /// Has a Cbx function return in this one's stead.

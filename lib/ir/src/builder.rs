@@ -189,6 +189,7 @@ impl<'f> Builder<'f> {
 
     /// `align` must be a power of two.
     pub fn stack_slot(&mut self, size: u32, align: u32) -> Value {
+        assert!(align.is_power_of_two(), "an alignment is a power of two");
         let attr = Attr::Slot { size, align_log2: align.ilog2() as u8 };
         self.value(InstData::untyped(Opcode::StackSlot).with(attr), &[])
     }
