@@ -115,6 +115,7 @@ fn execute(module: Verified, options: Options) -> Result<std::convert::Infallibl
     }
 }
 
+#[allow(unsafe_code)]
 fn interpret(module: Verified, source: Source, options: Options) -> ! {
     let module: &Module = Box::leak(Box::new(module.into_module()));
     let mebibytes = std::env::var("XLOWER_HEAP_LIMIT").ok().and_then(|text| text.parse::<NonZeroU32>().ok());
@@ -125,7 +126,8 @@ fn interpret(module: Verified, source: Source, options: Options) -> ! {
             .map_or(interpreter::Options::DEFAULT_HEAP_LIMIT, |limit| u64::from(limit.get()) << 20),
         report: Box::new(move |stop| common::write_stderr(&describe(&source, module, stop))),
     };
-    interpreter::run(module, options)
+    // SAFETY: the user has asked to run this code, and the process has no other job.
+    unsafe { interpreter::run(module, options) }
 }
 
 fn c_strings(arguments: Vec<OsString>) -> Vec<CString> {

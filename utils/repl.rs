@@ -63,7 +63,7 @@ fn evaluate(jit: &Jit, definitions: &mut HashMap<String, ModuleId>, line: &str) 
         older.map_or(Ok(()), |older| unsafe { jit.remove(older) })?;
     } else if !tokens.is_empty() {
         let module = jit.add(parser.function("this line")?)?;
-        // SAFETY: the language has nothing undefined, and `print` calls nothing back.
+        // SAFETY: the language has nothing undefined, and the only C that it can call is `print`.
         let outcome = unsafe { jit.function::<(), i64>("this line")?.call(()) };
         // SAFETY: as above.
         unsafe { jit.remove(module) }?;

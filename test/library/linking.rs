@@ -256,3 +256,22 @@ fn a_backtrace_passes_through_compiled_code() {
         .unwrap();
     assert_eq!(call(&jit, "outer", ()), Ok(true));
 }
+
+#[test]
+fn a_declaration_of_another_kind_or_size_is_refused() {
+    extern "C" fn host() {}
+    let jit = crate::new_jit();
+    jit.bind("host", host as *const ()).unwrap();
+    jit.add(cir("common data @small = i64 zero\nexport tag !t(i64) -> i64")).unwrap();
+    let cases = [
+        ("common data @small = [8 x i64] zero", "was defined with a smaller size or alignment"),
+        ("extern fun @host()\nexport fun @f() { call @host() }", "belongs to C"),
+        ("extern fun @abort()\nexport fun @f() { call @abort() }", "belongs to C"),
+        ("extern tag !t() -> ()\nexport fun @f() { control !t() }", "was defined with another signature"),
+        ("extern global @small\nexport fun @f() { set_global @small, 1 }", "another kind of thing"),
+    ];
+    for (text, problem) in cases {
+        let error = jit.add(cir(text)).unwrap_err().to_string();
+        assert!(error.contains(problem), "{error}");
+    }
+}

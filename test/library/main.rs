@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 mod building;
+mod generators;
+mod lifetimes;
 mod linking;
 mod replacing;
 mod traps;

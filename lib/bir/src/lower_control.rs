@@ -62,6 +62,7 @@ fn lower_tags(module: &mut Module) {
         .map(|(tag, _)| tag)
         .collect();
     for tag in tags {
+        module.symbol_mut(tag).lowered_from = Some(module.symbol(tag).kind);
         let name = [module.symbol(tag).name().as_bytes(), &[0]].concat();
         let layout =
             module.layouts.array(scalar(Type::I8), name.len() as u64).expect("a name is not that long");

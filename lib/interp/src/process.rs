@@ -9,14 +9,20 @@ use std::ffi::c_void;
 use xlower_ir::{Convention, Module, Signature, Type};
 
 /// Runs the `main` of a verified module, and ends the process as the program does.
-pub fn run(module: &'static Module, options: Options) -> ! {
+///
+/// # Safety
+/// The program calls C and the libraries that it is given, and must do nothing there that is undefined.
+pub unsafe fn run(module: &'static Module, options: Options) -> ! {
     let (mut machine, status) = run_main(module, options);
     machine.exit(status)
 }
 
 /// The same, but if `main` returns, this flushes C's streams and gives its status. The program must leave
 /// nothing for C to call later, such as a destructor.
-pub fn run_and_return(module: &'static Module, options: Options) -> i32 {
+///
+/// # Safety
+/// As for [`run`].
+pub unsafe fn run_and_return(module: &'static Module, options: Options) -> i32 {
     let (_, status) = run_main(module, options);
     flush_streams();
     status

@@ -92,6 +92,8 @@ pub struct SymbolData {
     pub section: Option<String>,
     /// Makes the datum a static object, with this tag. Not in LIR.
     pub object_tag: Option<u16>,
+    /// The tag or global that a lowering has made this datum of. Text does not keep it.
+    pub lowered_from: Option<SymbolKind>,
     pub body: Body,
     is_removed: bool,
 }
@@ -183,6 +185,7 @@ impl Module {
             min_align: None,
             section: None,
             object_tag: None,
+            lowered_from: None,
             body: Body::External,
             is_removed: false,
         });

@@ -105,6 +105,13 @@ pub struct Function<'jit, Args, Results> {
 
 impl<'jit, Args: Scalars, Results: Scalars> Function<'jit, Args, Results> {
     pub(crate) fn find(jit: &'jit Jit, name: &str) -> Result<Self> {
+        let can_pass = |types: &[Type]| types.len() <= MOST_VALUES && !types.contains(&Type::Ref);
+        if !can_pass(Args::TYPES) || !can_pass(Results::TYPES) {
+            return Err(Error::conflict(
+                name,
+                "cannot pass references, or more than twelve values, to the host",
+            ));
+        }
         let mut state = jit.state();
         let export = state
             .names
@@ -131,7 +138,8 @@ impl<'jit, Args: Scalars, Results: Scalars> Function<'jit, Args, Results> {
                 state.add_thunk(signature)?
             }
         };
-        Ok(Function { jit, place, catching: Catching::new(&mut state)?, thunk, types: PhantomData })
+        let catching = Catching::new(&mut state)?;
+        Ok(Function { jit, place, catching, thunk, types: PhantomData })
     }
 
     /// Runs the function, as it is defined at the moment.
@@ -146,6 +154,17 @@ impl<'jit, Args: Scalars, Results: Scalars> Function<'jit, Args, Results> {
         // SAFETY: the thunk is for this signature, and the caller vouches for the function.
         unsafe { self.catching.call(self.jit, self.thunk, [target, place]) }?;
         Ok(Results::read(&words))
+    }
+}
+
+impl<Args, Results> Drop for Function<'_, Args, Results> {
+    /// This may be the last caller of a function that has been removed.
+    fn drop(&mut self) {
+        let Place::Entry(entry) = std::mem::replace(&mut self.place, Place::Outside(0)) else { return };
+        if entry.code().is_none() {
+            let name = { entry }.name.clone();
+            self.jit.state().forget_if_unused(&name);
+        }
     }
 }
 
@@ -191,6 +210,9 @@ impl Catching {
     /// # Safety
     /// `function` is a C function that takes these words, or fewer, and may be run.
     pub unsafe fn call(self, jit: &Jit, function: u64, [first, second]: [u64; 2]) -> Result {
+        if jit.shared.threads.is_generating() {
+            return Err(Error::InGenerator);
+        }
         let mut trap = Trap { cause: 0, detail: std::ptr::null() };
         // SAFETY: this is the signature of `try`, and the caller vouches for the rest.
         let attempt = unsafe {

@@ -8,6 +8,7 @@
 use crate::memory::{Arenas, PAGE, Region, pointer};
 use crate::{Shared, lock};
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use xlower_ir::Convention;
@@ -136,7 +137,10 @@ unsafe extern "C" fn resolve(entry: *const Entry, context: u64, heap_pointer: u6
     let found = {
         let (jit, _alone) =
             (entry.jit.upgrade().expect("code runs only while its JIT is there"), lock(&entry.resolving));
-        jit.supply(entry).map_err(|error| jit.prepare_failure(error))
+        // A panic cannot unwind through the resolver.
+        let supplied = catch_unwind(AssertUnwindSafe(|| jit.supply(entry)));
+        let panicked = |_| Err(io::Error::other(format!("compiling `@{}` has panicked", entry.name)).into());
+        supplied.unwrap_or_else(panicked).map_err(|error| jit.prepare_failure(error))
     };
     // SAFETY: as above. The trap skips this frame, which has nothing left to drop.
     unsafe {

@@ -21,6 +21,9 @@ pub enum JitError {
     Generator { name: String, cause: Box<dyn std::error::Error + Send + Sync> },
     #[error("the module has been removed")]
     Removed,
+    /// The call that is waiting for the generator has left the heap where no other code can use it.
+    #[error("a generator cannot run code, or remove any")]
+    InGenerator,
     /// The system has refused, or memory cannot hold the module as it is.
     #[error(transparent)]
     System(#[from] std::io::Error),
@@ -41,6 +44,10 @@ impl JitError {
 
     pub(crate) fn conflict(name: &str, problem: &'static str) -> JitError {
         JitError::Conflict { name: name.to_owned(), problem, loc: None }
+    }
+
+    pub(crate) fn of_c(name: &str) -> JitError {
+        JitError::conflict(name, "belongs to C, and is not declared so")
     }
 
     pub(crate) fn at(mut self, place: Loc) -> JitError {

@@ -23,10 +23,11 @@ use names::{Export, Kind, Place};
 use state::{Adding, Pending, State};
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use threads::Threads;
 use xlower_driver::{Nesting, OptLevel, Verified};
-use xlower_ir::Signature;
+use xlower_ir::{Linkage, Signature};
 
 type Result<T = ()> = std::result::Result<T, JitError>;
 
@@ -59,7 +60,10 @@ impl Default for JitOptions {
 
 /// A module that has been added to a [`Jit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ModuleId(u64);
+pub struct ModuleId {
+    jit: usize,
+    number: u64,
+}
 
 /// Compiled modules, and the names that they share. Any thread may use it, and each has a heap of its own in it.
 ///
@@ -97,9 +101,10 @@ impl Jit {
     }
 
     fn add_as(&self, module: Verified, how: Adding) -> Result<ModuleId> {
-        let mut state = self.state();
-        let id = state.new_id();
-        state.add(id, module, how).map(|()| id)
+        self.shared.change(|state| {
+            let id = state.new_id();
+            state.add(id, module, how).map(|()| id)
+        })
     }
 
     /// Compiles a module of any level. What it only declares must have been exported by an earlier one, or
@@ -120,14 +125,16 @@ impl Jit {
     }
 
     /// Declares a function whose module `generate` gives at its first call. If that fails, so does the call,
-    /// and the next one tries again. It may add modules, but must not run any of this JIT's code.
+    /// and the next one tries again. It may add modules, but can neither run nor remove any. Its module may
+    /// also define other functions that are waiting for their generators.
     pub fn define_on_demand(
         &self,
         name: &str,
         signature: &Signature,
         generate: impl FnMut() -> std::result::Result<Verified, GeneratorError> + Send + 'static,
     ) -> Result<ModuleId> {
-        self.state().add_generator(name, signature, Box::new(generate))
+        let mut generate: Option<Generator> = Some(Box::new(generate));
+        self.state().add_generator(name, signature, &mut generate)
     }
 
     /// Gives later modules a function or a datum of the host's, under this name.
@@ -149,11 +156,16 @@ impl Jit {
         Function::find(self, name)
     }
 
-    /// The address of an exported datum or function. That of a function stays the same when it is redefined.
+    /// The address of an exported datum or function. That of a function, and so its signature, is then the same
+    /// for as long as the JIT lasts.
     pub fn address(&self, name: &str) -> Result<*mut ()> {
-        match self.state().names.get(name).filter(|export| !export.is_vacant()) {
+        let State { names, published, .. } = &mut *self.state();
+        match names.get(name).filter(|export| !export.is_vacant()) {
             Some(Export { kind: Kind::ThreadLocal, .. }) => Err(Error::conflict(name, "is thread-local")),
-            Some(export) => Ok(memory::pointer(export.place.binding().address)),
+            Some(export) => {
+                published.extend(export.entry().map(|entry| (entry.address(), entry.clone())));
+                Ok(memory::pointer(export.place.binding().address))
+            }
             None => Err(Error::undefined(name)),
         }
     }
@@ -166,17 +178,12 @@ impl Jit {
     /// Sends all later calls of a redefinable function to `code`, in one atomic step. That must have its
     /// convention and signature, and last for as long as it may be called.
     pub fn redirect(&self, name: &str, code: *const ()) -> Result {
-        let mut state = self.state();
-        let entry = state.redefinable(name)?;
-        state.pending.remove(&entry.address());
-        entry.set_code(Some(code.expose_provenance() as u64));
-        Ok(())
-    }
-}
-
-impl Drop for Jit {
-    fn drop(&mut self) {
-        self.shared.threads.forget_this_thread();
+        self.shared.change(|state| {
+            let entry = state.redefinable(name)?;
+            state.discard_pending(&entry);
+            entry.set_code(Some(code.expose_provenance() as u64));
+            Ok(())
+        })
     }
 }
 
@@ -196,6 +203,14 @@ impl State {
 }
 
 impl Shared {
+    /// Drops what `change` has discarded only once the state is unlocked.
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = lock(&self.state);
+        let (outcome, _discarded) = (change(&mut state), std::mem::take(&mut state.discarded));
+        drop(state);
+        outcome
+    }
+
     /// The code for an entry that had none when it was called. No other thread is doing the same for it.
     fn supply(&self, entry: &Entry) -> Result<u64> {
         let mut state = lock(&self.state);
@@ -209,19 +224,37 @@ impl Shared {
                 state.pending.remove(&entry.address());
             }
             Some(&mut (id, Pending::Generated(ref mut slot))) => {
-                let mut generate = slot.take().expect("it is running on no other thread");
+                let generate = slot.take().expect("it is running on no other thread");
                 drop(state);
-                let module = generate().map_err(|cause| Error::Generator { name: entry.name.clone(), cause });
-                state = lock(&self.state);
-                // Meanwhile the function may have been redefined, or removed.
-                if let Some((_, Pending::Generated(slot))) =
-                    state.pending.get_mut(&entry.address()).filter(|pending| pending.0 == id)
-                {
-                    *slot = Some(generate);
-                    state.add(id, module?, Adding::Supplying(entry.address()))?;
-                }
+                self.generate(entry, id, generate)?;
             }
         }
         entry.code().ok_or_else(|| Error::undefined(&entry.name))
+    }
+
+    fn generate(&self, entry: &Entry, id: ModuleId, mut generate: Generator) -> Result {
+        let exports_it = |module: &Verified| {
+            let declared = module.lookup(&entry.name).map(|symbol| module.symbol(symbol));
+            declared.is_some_and(|declared| declared.is_defined() && declared.linkage != Linkage::Local)
+        };
+        let module = match self.threads.generating(|| catch_unwind(AssertUnwindSafe(&mut generate))) {
+            Ok(Ok(module)) if !exports_it(&module) => {
+                Err("the module that was generated does not export it".into())
+            }
+            Ok(outcome) => outcome,
+            Err(_) => Err("its generator has panicked".into()),
+        };
+        self.change(|state| match state.pending.get_mut(&entry.address()).filter(|pending| pending.0 == id) {
+            Some((_, Pending::Generated(slot))) => {
+                *slot = Some(generate);
+                let module = module.map_err(|cause| Error::Generator { name: entry.name.clone(), cause })?;
+                state.add(id, module, Adding::Supplying)
+            }
+            // Meanwhile the function has been redefined, or removed.
+            _ => {
+                state.discarded.push(Pending::Generated(Some(generate)));
+                Ok(())
+            }
+        })
     }
 }

@@ -3,14 +3,14 @@
 use crate::memory::{self, Code};
 use crate::names::{Kind, Place};
 use crate::state::State;
-use crate::threads::{self, Source, Storage, Variable};
+use crate::threads::{self, Global, Source, Storage, Variable};
 use crate::{Error, Result};
 use memmap2::MmapRaw;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::Write;
 use std::sync::Arc;
 use xlower_ir::entity::SecondaryMap;
-use xlower_ir::{Body, Linkage, Literal, Module, Symbol};
+use xlower_ir::{Body, Linkage, Literal, Module, Symbol, SymbolKind};
 use xlower_object::{Binding, Flat, Image};
 use xlower_runtime::Helper;
 
@@ -36,6 +36,8 @@ pub enum Origin {
 /// Memory that has been loaded, and all that it refers to.
 #[derive(Default)]
 pub struct Loaded {
+    /// They lie in `code`, and so are dropped first.
+    globals: Vec<Global>,
     code: Option<Code>,
     mappings: Vec<MmapRaw>,
     variables: Vec<Arc<Variable>>,
@@ -140,6 +142,7 @@ impl State {
 
         let region = self.arenas.allocate(flat.extents)?;
         let (starts, mut code, mut thread_locals) = (region.starts(), Vec::new(), Vec::new());
+        let mut globals = Vec::new();
         for (symbol, address, size) in flat.definitions(starts) {
             let declared = module.symbol(symbol);
             match &declared.body {
@@ -157,6 +160,7 @@ impl State {
                 }
                 _ => found.push((symbol, Binding { address, slot: None })),
             }
+            globals.extend((declared.lowered_from == Some(SymbolKind::Global)).then_some(address));
             if declared.signature().is_some() {
                 code.push((symbol, address));
                 if let Some(map) = &mut self.options.perf_map {
@@ -174,6 +178,7 @@ impl State {
         let region = region
             .fill(|memory| flat.link(memory, starts, |symbol| bindings[symbol].expect("all are bound")))?;
         loaded.code = Some(Code::register(region, flat.unwind_offset()));
+        loaded.globals.extend(globals.into_iter().map(|address| Global::new(&self.threads, address)));
         Ok(code)
     }
 
@@ -191,6 +196,11 @@ impl State {
         let address = match self.runtime_address(name).or_else(|| libraries.find(name)) {
             _ if name == Helper::ThreadLocal.name() => threads::address_of as *const () as u64,
             None if declared.linkage != Linkage::Weak => return Err(Error::undefined(name)),
+            address @ Some(_)
+                if !Kind::of(module, symbol).is_of_c() && self.c_library.find(name) == address =>
+            {
+                return Err(Error::of_c(name));
+            }
             _ if declared.is_thread_local() && !name.starts_with(xlower_runtime::PREFIX) => {
                 loaded.add_variable(self.threads.add(Source::Library(libraries.clone(), name.to_owned())), 0)
             }

@@ -28,17 +28,19 @@ impl Jit {
     /// # Safety
     /// Nothing may run its code again, or lead to its memory otherwise: no frame, no pointer, and no closure,
     /// continuation or static object that can still be reached. Any other thread that has had such an object
-    /// must have collected since.
+    /// must have collected since. The module's own globals are cleared, but only for this thread.
     pub unsafe fn remove(&self, module: ModuleId) -> Result {
-        let mut state = self.state();
+        if self.shared.threads.is_generating() {
+            return Err(Error::InGenerator);
+        }
         if self.shared.threads.contexts.get().is_some() {
+            let mut state = self.state();
             let (catching, settle) = (Catching::new(&mut state)?, state.runtime_function(host::SETTLE)?);
             drop(state);
             // SAFETY: it is the runtime's, and made for this.
             unsafe { catching.call(self, settle, [0, 0]) }?;
-            state = self.state();
         }
-        state.remove(module)
+        self.shared.change(|state| state.remove(module))
     }
 
     /// Runs a module's constructors: the functions that its `.init_array` lists.

@@ -27,6 +27,10 @@ pub struct State {
     /// By the address of an entry that has no code yet: where that is to come from.
     pub pending: FxHashMap<u64, (ModuleId, Pending)>,
     pub modules: FxHashMap<ModuleId, Added>,
+    /// By address: the entries that the host knows the address of, and so may call at any time.
+    pub published: FxHashMap<u64, Arc<Entry>>,
+    /// What is no longer pending. A generator is the host's, and may use the JIT as it is dropped.
+    pub discarded: Vec<Pending>,
     jit: Weak<Shared>,
     compiler: Compiler,
     entries: Entries,
@@ -70,8 +74,8 @@ pub enum Adding {
     AtOnce,
     Lazily,
     Replacing,
-    /// It was generated for the entry at this address.
-    Supplying(u64),
+    /// It comes from a generator.
+    Supplying,
 }
 
 impl State {
@@ -88,6 +92,8 @@ impl State {
             thunks: FxHashMap::default(),
             pending: FxHashMap::default(),
             modules: FxHashMap::default(),
+            published: FxHashMap::default(),
+            discarded: Vec::new(),
             jit,
             compiler: Compiler::new(&xlower_x64::TARGET),
             entries: Entries::default(),
@@ -97,7 +103,7 @@ impl State {
 
     pub fn new_id(&mut self) -> ModuleId {
         self.module_count += 1;
-        ModuleId(self.module_count)
+        ModuleId { jit: self.jit.as_ptr().addr(), number: self.module_count }
     }
 
     pub fn compile(
@@ -175,10 +181,11 @@ impl State {
         }
         let is_whole = entries.keys().all(|symbol| code.contains_key(symbol));
         for (symbol, entry) in entries {
-            match code.get(&symbol) {
+            let earlier = match code.get(&symbol) {
                 Some(_) => self.pending.remove(&entry.address()),
                 None => self.pending.insert(entry.address(), (id, Pending::Function(symbol))),
             };
+            self.discarded.extend(earlier.map(|(_, pending)| pending));
             entry.set_code(code.get(&symbol).copied());
             added.entries.push(entry);
         }
@@ -211,9 +218,14 @@ impl State {
     fn claim(&self, name: &str, kind: &Kind, linkage: Linkage, how: Adding) -> Result<Claim> {
         let Some(export) = self.names.get(name) else { return Ok(Claim::New) };
         let is_replacing = export.is_vacant() || how == Adding::Replacing && self.options.redefinable;
+        let is_awaited =
+            |entry: &Entry| matches!(self.pending.get(&entry.address()), Some((_, Pending::Generated(_))));
         match export.entry() {
-            Some(entry) if is_replacing || how == Adding::Supplying(entry.address()) => {
+            Some(entry) if is_replacing || how == Adding::Supplying && is_awaited(entry) => {
                 kind.check_same(&export.kind, name).map(|()| Claim::Replaces(entry.clone()))
+            }
+            _ if linkage == Linkage::Common && !export.kind.holds(kind) => {
+                Err(Error::conflict(name, "was defined with a smaller size or alignment"))
             }
             _ if linkage != Linkage::Global => {
                 kind.check_use(&export.kind, name).map(|()| Claim::Yields(export.place.clone()))
@@ -228,11 +240,12 @@ impl State {
         Ok(self.entries.add(&mut self.arenas, &self.jit, name, signature.convention)?)
     }
 
+    /// Leaves the generator to the caller after an error.
     pub fn add_generator(
         &mut self,
         name: &str,
         signature: &Signature,
-        generate: Generator,
+        generate: &mut Option<Generator>,
     ) -> Result<ModuleId> {
         let kind = Kind::Function(signature.erased());
         let entry = match self.claim(name, &kind, Linkage::Global, Adding::AtOnce)? {
@@ -240,7 +253,7 @@ impl State {
             _ => self.new_entry(name, &kind)?,
         };
         let id = self.new_id();
-        self.pending.insert(entry.address(), (id, Pending::Generated(Some(generate))));
+        self.pending.insert(entry.address(), (id, Pending::Generated(generate.take())));
         self.names
             .insert(name.to_owned(), Export { kind, place: Place::Entry(entry.clone()), owner: Some(id) });
         self.modules
@@ -258,8 +271,23 @@ impl State {
         }
         let added = self.modules.get_mut(&id).expect("it was there");
         added.unit = Some(unit);
+        let code = outcome?[0].1;
         added.loaded.push(Arc::new(loaded));
-        Ok(outcome?[0].1)
+        Ok(code)
+    }
+
+    pub fn discard_pending(&mut self, entry: &Entry) {
+        self.discarded.extend(self.pending.remove(&entry.address()).map(|(_, pending)| pending));
+    }
+
+    /// The name of a function stays for as long as it has callers, which a new definition serves again.
+    pub fn forget_if_unused(&mut self, name: &str) {
+        let is_unused = |export: &Export| {
+            export.is_vacant() && export.entry().is_some_and(|entry| Arc::strong_count(entry) == 1)
+        };
+        if self.names.get(name).is_some_and(is_unused) {
+            self.names.remove(name);
+        }
     }
 
     pub fn remove(&mut self, id: ModuleId) -> Result {
@@ -269,9 +297,9 @@ impl State {
                 export.owner != Some(id) && export.entry().is_some_and(|own| Arc::ptr_eq(own, entry))
             })
         };
-        for entry in added.entries.iter().filter(|entry| !is_replaced(entry)) {
+        for entry in added.entries.iter().filter(|entry| !is_replaced(entry)).collect::<Vec<_>>() {
             entry.set_code(None);
-            self.pending.remove(&entry.address());
+            self.discard_pending(entry);
         }
         let used = added.loaded.iter().flat_map(|loaded| &loaded.uses);
         let called: Vec<String> = used
@@ -285,14 +313,7 @@ impl State {
                 None => {}
             }
         }
-        // The name of a function stays for as long as it has callers, which a new definition serves again.
-        for name in exports.iter().chain(&called) {
-            if self.names.get(name).is_some_and(|export| {
-                export.is_vacant() && export.entry().is_some_and(|entry| Arc::strong_count(entry) == 1)
-            }) {
-                self.names.remove(name);
-            }
-        }
+        exports.iter().chain(&called).for_each(|name| self.forget_if_unused(name));
         Ok(())
     }
 }

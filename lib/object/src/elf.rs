@@ -301,8 +301,10 @@ impl<'a> Writer<'a> {
         if functions.is_empty() {
             return;
         }
-        let (bytes, starts) =
-            unwind::eh_frame(self.platform, functions.iter().map(|&id| self.image.code_of(id)));
+        let (bytes, starts) = unwind::eh_frame(
+            self.platform,
+            functions.iter().map(|&id| unwind::Described::of(self.image.code_of(id))),
+        );
         let section = self.object.add_section(Vec::new(), b".eh_frame".to_vec(), SectionKind::ReadOnlyData);
         self.object.set_section_data(section, bytes, 8);
         for (offset, index) in starts {

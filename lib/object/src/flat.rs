@@ -59,8 +59,9 @@ pub struct Flat<'a> {
 struct Unwind {
     offset: u64,
     bytes: Vec<u8>,
-    /// Each field that holds the distance to a function.
-    starts: Vec<(u64, PieceId)>,
+    /// Each field that holds the distance to a function, or else to the first link.
+    starts: Vec<(u64, Option<PieceId>)>,
+    first_link: u64,
 }
 
 impl<'a> Flat<'a> {
@@ -95,18 +96,26 @@ impl<'a> Flat<'a> {
                 let is_beside = image.names[name].linkage == Linkage::Local
                     && matches!(image.names[name].definition, Definition::At(..));
                 if relocation.kind.uses_table() || relocation.kind == RelocationKind::Call && !is_beside {
-                    links.entry(name).or_insert_with(|| extents.code.take(LINK_BYTES, 8));
+                    let next = links.len() as u64 * LINK_BYTES;
+                    links.entry(name).or_insert(next);
                 }
             }
             functions.push(id);
         }
+        let links_size = links.len() as u64 * LINK_BYTES;
+        let first_link = extents.code.take(links_size, 8);
+        links.values_mut().for_each(|offset| *offset += first_link);
         let unwind = (!functions.is_empty()).then(|| {
+            // To an unwinder, the trampolines are one function without a frame.
+            let described = functions.iter().map(|&id| unwind::Described::of(image.code_of(id)));
+            let trampolines = unwind::Described { size: links_size as u32, steps: &[] };
             let (mut bytes, starts) =
-                unwind::eh_frame(platform, functions.iter().map(|&id| image.code_of(id)));
+                unwind::eh_frame(platform, described.chain((links_size > 0).then_some(trampolines)));
             // An entry of no length ends the table.
             bytes.extend([0; 4]);
-            let starts = starts.into_iter().map(|(field, index)| (field, functions[index])).collect();
-            Unwind { offset: extents.code.take(bytes.len() as u64, 8), bytes, starts }
+            let starts =
+                starts.into_iter().map(|(field, index)| (field, functions.get(index).copied())).collect();
+            Unwind { first_link, offset: extents.code.take(bytes.len() as u64, 8), bytes, starts }
         });
         Ok(Flat { image, platform, extents, places, constants, links, unwind })
     }
@@ -162,11 +171,12 @@ impl<'a> Flat<'a> {
             (self.platform.trampoline)(&mut linker.memory.code[offset as usize..], link, cell);
             linker.write(cell, &linker.binding(name).address.to_le_bytes());
         }
-        if let Some(Unwind { offset, bytes, starts: fields }) = &self.unwind {
+        if let Some(Unwind { offset, bytes, starts: fields, first_link }) = &self.unwind {
             let table = starts.code + offset;
             linker.write(table, bytes);
             fields.iter().try_for_each(|&(field, piece)| {
-                linker.write_distance(table + field, self.address(piece, starts), table + field)
+                let code = piece.map_or(starts.code + first_link, |piece| self.address(piece, starts));
+                linker.write_distance(table + field, code, table + field)
             })?;
         }
         Ok(())

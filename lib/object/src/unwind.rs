@@ -9,10 +9,22 @@ use gimli::write::{
 };
 use xlower_machine::{CompiledFunction, Unwind};
 
+/// A stretch of code that starts as a function does.
+pub struct Described<'a> {
+    pub size: u32,
+    pub steps: &'a [(u32, Unwind)],
+}
+
+impl Described<'_> {
+    pub fn of(function: &CompiledFunction) -> Described<'_> {
+        Described { size: function.code.len() as u32, steps: &function.unwind }
+    }
+}
+
 /// The section, and each 32-bit field in it that holds the distance to a function, with that function's index.
 pub fn eh_frame<'a>(
     platform: &Platform,
-    functions: impl Iterator<Item = &'a CompiledFunction>,
+    functions: impl Iterator<Item = Described<'a>>,
 ) -> (Vec<u8>, Vec<(u64, usize)>) {
     let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version: 1, address_size: 8 };
     let mut common = CommonInformationEntry::new(encoding, 1, -8, Register(platform.return_address));
@@ -23,10 +35,9 @@ pub fn eh_frame<'a>(
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     for (symbol, function) in functions.enumerate() {
-        let mut entry =
-            FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, function.code.len() as u32);
+        let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, function.size);
         let mut base = Some(platform.stack_pointer);
-        for &(offset, step) in &function.unwind {
+        for &(offset, step) in function.steps {
             entry.add_instruction(offset, instruction(step, &mut base));
         }
         table.add_fde(common, entry);

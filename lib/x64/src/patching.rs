@@ -62,12 +62,18 @@ pub fn resolver(resolve: u64) -> Vec<u8> {
         .clone()
         .for_each(|(place, register)| asm.emit(Code::Movaps_xmmm128_xmm, [place, whole(register)]));
 
+    // The compiler runs with the default rounding, and its float exceptions are not the program's.
+    let [status, default] = [-8 * 16, -8 * 16 + 4].map(|offset| Arg::Mem(Mem::at(RBP, offset)));
+    asm.emit(Code::Stmxcsr_m32, [status]);
+    asm.emit(Code::Mov_rm32_imm32, [default, Arg::Imm(0x1f80, OpKind::Immediate32)]);
+    asm.emit(Code::Ldmxcsr_m32, [default]);
     for (argument, value) in [(RDI, pushed), (RSI, whole(CONTEXT)), (RDX, whole(HEAP_POINTER))] {
         asm.emit(LOAD, [whole(argument), value]);
     }
     asm.emit(Code::Mov_r64_imm64, [whole(RAX), Arg::Imm(resolve as i64, OpKind::Immediate64)]);
     asm.emit(Code::Call_rm64, [whole(RAX)]);
     asm.emit(Code::Mov_rm64_r64, [pushed, whole(RAX)]);
+    asm.emit(Code::Ldmxcsr_m32, [status]);
 
     vectors.for_each(|(place, register)| asm.emit(Code::Movaps_xmm_xmmm128, [whole(register), place]));
     saved.for_each(|(place, register)| asm.emit(LOAD, [whole(register), place]));

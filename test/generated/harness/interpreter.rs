@@ -23,7 +23,9 @@ pub fn interpret(module: &Module, place: Place) -> Result<Ending> {
     // SAFETY: once `main` has returned, the interpreter's references are in memory that it has leaked, and
     // no generated program leaves C a function to call later.
     let module: &'static Module = unsafe { &*std::ptr::from_ref(module) };
-    let run = || xlower_interp::run_and_return(module, options());
+    #[allow(unsafe_code)]
+    // SAFETY: a generated program does nothing undefined.
+    let run = || unsafe { xlower_interp::run_and_return(module, options()) };
     if place == Place::Child {
         return Ending::of(run);
     }

@@ -11,6 +11,7 @@ pub fn lower_symbols(module: &mut Module) {
     for &symbol in &symbols {
         let data = module.symbol_mut(symbol);
         if data.kind == SymbolKind::Global {
+            data.lowered_from = Some(data.kind);
             data.kind = SymbolKind::Data { constant: false, thread_local: false };
             if data.is_defined() {
                 data.body = Body::Data(Data { layout: scalar(Type::I64), init: Literal::Zero });
