@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use xlower::ir::{Address, Builder, Cfg, Function, Level, Opcode, Type};
-use xlower::{CompileOptions, OptLevel, Source, Verified};
+use xlower::ir::{Address, Builder, Cfg, Function, Level, Opcode, Replacements, Type};
+use xlower::{CompileOptions, OptLevel, Source, Target, Verified};
 
 fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
@@ -18,14 +18,19 @@ fn read(path: &Path) -> Verified {
 /// These files run their code, so each rule is also seen to work.
 #[test]
 fn every_rule_fires_in_a_test() {
-    let options = CompileOptions { find_unused_rules: true, ..CompileOptions::default() };
-    let files = fs::read_dir(path("test/codegen")).unwrap().map(|entry| entry.unwrap().path());
-    let unused = files
-        .filter(|file| file.extension().is_some_and(|extension| extension == "lir"))
-        .chain(["test/asm/intrinsics.bir", "test/asm/raw.bir"].map(path))
-        .map(|file| xlower::compile(read(&file), &options).unused_rules().clone())
-        .reduce(|so_far, here| &so_far & &here);
-    assert_eq!(unused, Some(BTreeSet::new()));
+    for (target, others) in
+        [(Target::X86_64, &["test/asm/raw.bir"][..]), (Target::AArch64, &["test/aarch64/rules.lir"])]
+    {
+        let options =
+            CompileOptions { target: Some(target), find_unused_rules: true, ..CompileOptions::default() };
+        let files = fs::read_dir(path("test/codegen")).unwrap().map(|entry| entry.unwrap().path());
+        let unused = files
+            .filter(|file| file.extension().is_some_and(|extension| extension == "lir"))
+            .chain(["test/asm/intrinsics.bir"].iter().chain(others).map(|file| path(file)))
+            .map(|file| xlower::compile(read(&file), &options).unwrap().unused_rules().clone())
+            .reduce(|so_far, here| &so_far & &here);
+        assert_eq!(unused, Some(BTreeSet::new()), "on {target}");
+    }
 }
 
 /// Selection panics on an operation that no rule, expansion or shared code takes.
@@ -40,10 +45,34 @@ fn every_operation_is_selected() {
         }
     });
     assert_eq!(missing, BTreeSet::new());
-    for opt_level in [OptLevel::O0, OptLevel::O1] {
-        let options = CompileOptions { opt_level, check_allocation: true, ..CompileOptions::default() };
-        xlower::compile(Verified::unchecked(module.clone()), &options);
+    for &target in Target::ALL {
+        if target != Target::X86_64 {
+            module.edit_functions(|function, _| drop_raw_assembly(function));
+        }
+        for opt_level in [OptLevel::O0, OptLevel::O1] {
+            let defaults =
+                CompileOptions { check_allocation: true, model_registers: 3, ..CompileOptions::default() };
+            let options = CompileOptions { target: Some(target), opt_level, ..defaults };
+            let compiled = xlower::compile(Verified::unchecked(module.clone()), &options).unwrap();
+            compiled.write_assembly(&mut Vec::new()).unwrap();
+        }
     }
+}
+
+/// Zeros stand for its results.
+fn drop_raw_assembly(function: &mut Function) {
+    let mut replacements = Replacements::default();
+    for inst in function
+        .all_insts()
+        .filter(|&inst| function.data(inst).opcode == Opcode::InlineAsm)
+        .collect::<Vec<_>>()
+    {
+        for result in function.results(inst) {
+            replacements.insert(result, function.constant(function.ty(result), 0));
+        }
+        function.erase_inst(inst);
+    }
+    replacements.apply(function);
 }
 
 /// Stores each result, since what is dead is never selected. Returns the operations that can be reached.

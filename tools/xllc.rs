@@ -2,13 +2,15 @@
 
 mod common;
 
-use clap::{Parser, ValueEnum};
+use clap::builder::RangedI64ValueParser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueEnum};
 use common::Outcome;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use xlower::{CompileOptions, DebugOptions, OptLevel, Stage, Target, TextLines};
+use xlower::{CompileOptions, DebugOptions, MODEL_REGISTERS, OptLevel, Stage, Target, TextLines};
 
 const EXAMPLES: &str = "\
 A long option takes one dash or two.
@@ -19,6 +21,9 @@ Examples:
   xllc in.ll -O0 -o out.o              compile LLVM's IR, as fast as possible
   xllc in.cir -g -O0 -o out.o          compile for a debugger
   xllc in.bir -filetype=asm -o -       show the assembly
+  xllc in.bir -target=aarch64 -o out.o compile for another machine
+  xllc in.bir -target=model -regs=4 -print-cost -o -
+                                       add up costs on the textbook machine
   xllc in.lir -print-after=allocate -o /dev/null
                                        watch the register allocator";
 
@@ -46,12 +51,18 @@ struct Options {
     /// Use at most this many threads; the output is the same [default: one for each processor]
     #[arg(short = 'j', value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// What to write
-    #[arg(long, value_name = "TYPE", default_value = "obj")]
-    filetype: FileType,
-    /// The machine to compile for
-    #[arg(long, default_value = "x86-64", value_parser = common::keyword_parser(Target::ALL, Target::name))]
-    target: Target,
+    /// What to write [default: obj, but asm for the model machine and for -print-cost]
+    #[arg(long, value_name = "TYPE")]
+    filetype: Option<FileType>,
+    /// The machine to compile for [default: the module's own, or else x86-64]
+    #[arg(long, value_parser = common::keyword_parser(Target::ALL, Target::name))]
+    target: Option<Target>,
+    /// How many registers the model machine has for integers, and as many for floats [default: 8]
+    #[arg(long, value_name = "N", value_parser = register_count())]
+    regs: Option<u8>,
+    /// Note in the assembly what each instruction, block and function costs, and the spills
+    #[arg(long)]
+    print_cost: bool,
     /// Print each function to standard error after these stages
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = common::keyword_parser(Stage::ALL, Stage::name))]
     print_after: Vec<Stage>,
@@ -60,7 +71,7 @@ struct Options {
     check_allocation: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum FileType {
     /// An ELF object
     Obj,
@@ -68,12 +79,32 @@ enum FileType {
     Asm,
 }
 
+fn register_count() -> RangedI64ValueParser<u8> {
+    RangedI64ValueParser::new().range(i64::from(*MODEL_REGISTERS.start())..=i64::from(*MODEL_REGISTERS.end()))
+}
+
+impl Options {
+    /// Ends the process if the options do not go together.
+    fn filetype(&self) -> FileType {
+        let is_model = self.target == Some(Target::Model);
+        let conflict = match self.filetype {
+            _ if self.regs.is_some() && !is_model => "-regs is for -target=model",
+            Some(FileType::Obj) if is_model => "the model machine has only assembly",
+            Some(FileType::Obj) if self.print_cost => "-print-cost is for assembly",
+            Some(filetype) => return filetype,
+            None if is_model || self.print_cost => return FileType::Asm,
+            None => return FileType::Obj,
+        };
+        Options::command().error(ErrorKind::ArgumentConflict, conflict).exit()
+    }
+}
+
 fn main() -> ExitCode {
     common::exit_code(run(common::parse_arguments()))
 }
 
 fn run(options: Options) -> Outcome {
-    let source = common::read_input(&options.input)?;
+    let (filetype, source) = (options.filetype(), common::read_input(&options.input)?);
     let read = if options.debug { xlower::read } else { xlower::read_without_llvm_positions };
     let module = read(&source).map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
     // Without a working directory, a debugger looks for relative names in its own.
@@ -81,9 +112,13 @@ fn run(options: Options) -> Outcome {
         directory: std::env::current_dir().unwrap_or_default(),
         text: Some(TextLines::of(&source)),
     });
-    let source = options.cir.remarks.then_some(source);
+    // The text is large, and only these have any more use for it.
+    let is_at_home = options.target.is_none_or(|target| module.check_target(target).is_ok());
+    let source = (options.cir.remarks || !is_at_home || !module.asm_blocks.is_empty()).then_some(source);
     let compile_options = CompileOptions {
         target: options.target,
+        model_registers: options.regs.unwrap_or(CompileOptions::default().model_registers),
+        print_cost: options.print_cost,
         opt_level: options.opt_level,
         nesting: options.cir.nested,
         debug,
@@ -97,10 +132,16 @@ fn run(options: Options) -> Outcome {
         ..CompileOptions::default()
     };
     // The process is about to end, which frees memory faster than dropping it does.
-    let compiled = ManuallyDrop::new(xlower::compile(module, &compile_options));
+    let compiled =
+        xlower::compile(module, &compile_options).map(ManuallyDrop::new).map_err(
+            |invalid| match &source {
+                Some(source) => common::report(source, &invalid.diagnostics),
+                None => common::complain(invalid),
+            },
+        )?;
     source.inspect(|source| options.cir.show_remarks(source, compiled.remarks()));
     common::write_stderr(compiled.listing());
-    common::write_output(&options.output, |out| match options.filetype {
+    common::write_output(&options.output, |out| match filetype {
         FileType::Obj => compiled.write_object(out),
         FileType::Asm => compiled.write_assembly(out),
     })

@@ -68,6 +68,7 @@ fn run(options: Options) -> Outcome {
     let source = common::read_input(&PathBuf::from(&options.command[0]))?;
     let read = if options.interp { xlower::read } else { xlower::read_without_llvm_positions };
     let module = read(&source).map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
+    module.check_target(xlower::Target::X86_64).map_err(|error| common::report(&source, &[error]))?;
     let cir =
         common::CirOptions { nested: options.nested.unwrap_or(Nesting::Auto), remarks: options.remarks };
     let pipeline = Pipeline::new(cir.nested);

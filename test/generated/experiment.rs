@@ -11,7 +11,7 @@ use xlower_ir::{
 };
 
 use crate::command::run;
-use crate::scratch::{LEVELS, Scratch, interpreter, time_limited};
+use crate::scratch::{LEVELS, Scratch, built, interpreter};
 use crate::values::is_nan;
 
 pub const WORD_COUNT: usize = 11;
@@ -88,7 +88,7 @@ pub fn check_natively(
         let program = scratch.build(&lir, &[level], &[&harness])?;
         // A trap ends the process, so each gets its own.
         for batch in [&returning[..]].into_iter().chain(trapping.chunks(1)) {
-            check_batch(time_limited(&program), batch, scratch).with_context(|| format!("at {level}"))?;
+            check_batch(built(&program), batch, scratch).with_context(|| format!("at {level}"))?;
         }
     }
     Ok(())

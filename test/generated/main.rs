@@ -15,6 +15,7 @@ mod program;
 mod reference;
 mod scalar;
 mod scratch;
+mod target;
 mod values;
 
 use std::ops::Range;

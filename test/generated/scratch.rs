@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::command::{command, run};
+use crate::target;
 
 pub const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 
@@ -49,7 +50,9 @@ impl Scratch {
     pub fn compile_c(&self, compiler: &str, name: &str, source: &str) -> Result<PathBuf> {
         let source = self.write(name, source)?;
         let object = source.with_added_extension("o");
-        run(command!(compiler, "-O2", "-w", "-c", source, "-o", object))?;
+        let mut compile = target::cross_compiler(compiler);
+        compile.args(["-O2", "-w", "-fsigned-char", "-c"]).arg(source).arg("-o").arg(&object);
+        run(compile)?;
         Ok(object)
     }
 
@@ -59,8 +62,9 @@ impl Scratch {
         let object = program.with_extension("o");
         let mut compile = time_limited(env!("CARGO_BIN_EXE_xllc").as_ref());
         compile.arg(lir).args(options).args(["-check-allocation", "-o"]).arg(&object);
+        compile.args(target::target().map(|target| format!("-target={target}")));
         run(compile)?;
-        run(command!("cc", "-Wl,--fatal-warnings", object, "-o", program; c_objects))?;
+        run(command!(target::c_compiler(), "-Wl,--fatal-warnings", object, "-o", program; c_objects))?;
         Ok(program)
     }
 }
@@ -71,7 +75,15 @@ pub fn interpreter(source: &Path) -> Command {
     command
 }
 
+/// A program that has been built for the target.
+pub fn built(program: &Path) -> Command {
+    let start = target::command(program);
+    let mut command = time_limited(start.get_program().as_ref());
+    command.args(start.get_args());
+    command
+}
+
 /// A fault in the compiler may make it, or its output, loop forever.
-pub fn time_limited(program: &Path) -> Command {
+fn time_limited(program: &Path) -> Command {
     command!("timeout", "--verbose", "120", program)
 }

@@ -1,8 +1,8 @@
 ; Valid IR that LIR has no faithful form for is refused by name, where it stands.
 ; RUN: xopt -split-input-file -verify-diagnostics %s
 
-; expected-error @below {{the target `aarch64-linux-gnu` is not supported}}
-target triple = "aarch64-linux-gnu"
+; expected-error @below {{the target `riscv64-linux-gnu` is not supported}}
+target triple = "riscv64-linux-gnu"
 
 ; -----
 

@@ -16,8 +16,8 @@ use crate::target::Target;
 use xlower_ir::Convention;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
 use xlower_machine::{
-    Allocation, Base, EdgeId, Location, MBlock, MachineFunction, Memory, Move, RegSet, STACK_ALIGN, SlotId,
-    Traits,
+    Allocation, Base, EdgeId, Location, MBlock, MachineFunction, Memory, Move, RETURN_ADDRESS, RegSet,
+    STACK_ALIGN, SlotId, Traits,
 };
 
 /// A frame of this size or more touches each page in turn, so as not to step over the stack's guard.
@@ -31,6 +31,8 @@ pub struct Frame {
     pub saved: RegSet,
     /// The bytes below the saved registers.
     pub size: u32,
+    /// All its bytes, with the return address.
+    pub depth: u32,
     pub makes_calls: bool,
     /// Setting it up, and aligning it, may move the stack pointer by [`PROBE_INTERVAL`] or more.
     pub is_large: bool,
@@ -111,8 +113,10 @@ impl Frame {
             self.framed[block.index()] |= needs.any(callee_saved);
         }
         self.place_slots(target, function);
-        if function.has_frame_pointer || self.framed.contains(&true) {
-            let is_simple = !function.has_frame_pointer && !self.is_large;
+        let is_needed_at_once =
+            function.has_frame_pointer || target.has_link_register && function.exposes_return_address;
+        if is_needed_at_once || self.framed.contains(&true) {
+            let is_simple = !is_needed_at_once && !self.is_large;
             if !(shrink_wrap && is_simple && self.confine(function)) {
                 self.framed.fill(true);
             }
@@ -142,14 +146,15 @@ impl Frame {
             end = self.offsets[slot] + function.slots[slot].size;
         }
         let is_aligned = self.makes_calls
+            || target.has_link_register
             || function.has_frame_pointer
             || function.slots.values().any(|slot| slot.align > 8);
         if function.has_frame_pointer {
             self.saved.remove(target.frame_pointer);
         }
-        let above = target.return_address_size
-            + 8 * (self.saved.len() as u32 + u32::from(function.has_frame_pointer));
+        let above = RETURN_ADDRESS + 8 * (self.saved.len() as u32 + u32::from(function.has_frame_pointer));
         self.size = (above + end).next_multiple_of(if is_aligned { STACK_ALIGN } else { 8 }) - above;
+        self.depth = above + self.size;
         self.is_large = self.size + function.outgoing_align - STACK_ALIGN >= PROBE_INTERVAL;
     }
 

@@ -128,6 +128,11 @@ impl Layout {
         self.nodes[label].home
     }
 
+    /// How often the code at a label is estimated to run, for each run of the function.
+    pub fn frequency(&self, label: Label) -> f32 {
+        self.nodes[label].frequency
+    }
+
     /// Where an indirect jump to a landing block must go.
     pub fn landing_label(&self, function: &MachineFunction, block: MBlock) -> Label {
         function.preds(block).first().map_or(Label::new(0), |&edge| self.edge_labels[edge])

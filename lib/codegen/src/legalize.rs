@@ -10,15 +10,17 @@ mod float;
 mod indirect;
 mod integer;
 mod memory;
+mod narrow;
 mod switch;
 
 /// The expansions that a target can choose from.
 pub mod expand {
     pub use super::float::{copysign, float_select, float_to_int, int_to_float};
     pub use super::integer::{
-        abs, count_zeros, min_max, narrow_multiply, popcount, shift_count, short_bswap,
+        abs, count_zeros, min_max, narrow_multiply, overflowing_multiply, popcount, shift_count, short_bswap,
     };
     pub use super::memory::atomic_loop;
+    pub use super::narrow::{WIDENED, widen};
 }
 
 use crate::Unit;
@@ -128,14 +130,14 @@ impl Legalizer {
                 next = function.prev_inst(inst);
                 continue;
             }
-            let build = Builder::before(function, inst);
+            let (following, build) = (function.next_inst(inst), Builder::before(function, inst));
             let mut expander = Expander { build, unit, traps: &mut self.traps, products: &mut self.products };
             let replaced = expansions.iter().find_map(|expand| match expand(&mut expander, inst) {
                 Outcome::Kept => None,
                 Outcome::Replaced(values) => Some(values),
             });
-            let was_split = function.block_of(inst) != Some(block);
-            next = if was_split { function.last_inst(block) } else { function.prev_inst(inst) };
+            let has_new_end = function.block_of(inst) != Some(block) || function.next_inst(inst) != following;
+            next = if has_new_end { function.last_inst(block) } else { function.prev_inst(inst) };
             if let Some(values) = replaced {
                 function.results(inst).zip(values).for_each(|(old, new)| self.replacements.insert(old, new));
                 function.erase_inst(inst);

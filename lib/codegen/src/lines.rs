@@ -10,7 +10,7 @@ use crate::{Finished, Label};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::{EntityRef, PrimaryMap, SecondaryMap};
 use xlower_ir::{Function, FunctionFlags, Inst, Loc, Opcode, SourcePos};
-use xlower_machine::{CompiledFunction, LineRow, LineTable, MBlock, MachineFunction};
+use xlower_machine::{CompiledFunction, LineRow, LineTable, MBlock, MachineFunction, Move};
 
 /// The place in the IR's own text, if there is text.
 pub type Locate<'a> = &'a (dyn Fn(Loc) -> Option<SourcePos> + Sync);
@@ -26,6 +26,8 @@ pub enum Landmark {
     SlowPath(usize),
     /// The same for the prologue.
     StackOverflow,
+    /// What follows a move.
+    Moved(Move),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +83,7 @@ pub fn table(
             Landmark::Inst(position) => (origin_of(position), Some(position)),
             Landmark::SlowPath(position) => (origin_of(position).aside(), None),
             Landmark::StackOverflow => (origin_of(0).aside(), None),
+            Landmark::Moved(_) => continue,
         };
         let ends_prologue = started == Some(body_start);
         if previous.replace(origin) != Some(origin) || ends_prologue {

@@ -34,6 +34,8 @@ pub struct Options<'a> {
     pub optimize: bool,
     /// Make line tables, with this for the functions that have no source positions.
     pub lines: Option<Locate<'a>>,
+    /// Fill in each function's notes.
+    pub notes: bool,
     pub threads: NonZeroUsize,
     /// Give every C function a frame pointer.
     pub frame_pointer: bool,
@@ -52,6 +54,7 @@ impl Default for Options<'_> {
             is_near: None,
             optimize: true,
             lines: None,
+            notes: false,
             threads: NonZeroUsize::MIN,
             frame_pointer: false,
             check_allocation: false,
@@ -75,7 +78,7 @@ pub struct Output {
 pub struct Unit<'a> {
     /// Its functions have been taken out.
     pub module: &'a Module,
-    pub target: &'static Target,
+    pub target: &'a Target,
     pub helpers: Helpers,
     pub(crate) rules: &'a Rules,
     pub(crate) expansions: &'a Expansions,
@@ -95,8 +98,12 @@ impl Unit<'_> {
             .map_or_else(|| self.module.symbol(symbol).binds_locally(), |is_near| is_near(symbol))
     }
 
-    pub fn wants_lines(&self) -> bool {
+    pub(crate) fn wants_lines(&self) -> bool {
         self.options.lines.is_some()
+    }
+
+    pub(crate) fn wants_landmarks(&self) -> bool {
+        self.wants_lines() || self.options.notes
     }
 }
 
@@ -105,19 +112,19 @@ const WORK_PER_THREAD: usize = 4000;
 
 /// A target's tables, and the room that one thread works in. Both are kept from module to module.
 pub struct Compiler {
-    pub target: &'static Target,
+    target: Target,
     rules: Rules,
     expansions: Expansions,
     worker: Worker,
 }
 
 impl Compiler {
-    pub fn new(target: &'static Target) -> Compiler {
+    pub fn new(target: Target) -> Compiler {
         Compiler {
-            target,
-            rules: Rules::new(target),
+            rules: Rules::new(&target),
             expansions: Expansions::new(target.expansions),
-            worker: Worker::new(target),
+            worker: Worker::new(&target),
+            target,
         }
     }
 
@@ -284,6 +291,9 @@ impl Worker {
         if let Some(locate) = options.lines {
             compiled.lines =
                 lines::table(&function, flow, &finished, &compiled, &self.encoder.landmarks(), locate);
+        }
+        if options.notes {
+            compiled.notes = crate::notes::notes(&finished, &self.encoder.landmarks());
         }
         (symbol, compiled, listing)
     }

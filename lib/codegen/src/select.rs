@@ -16,6 +16,7 @@ mod bulk;
 mod calls;
 mod emit;
 mod params;
+pub mod parts;
 mod rule;
 mod survey;
 
@@ -24,13 +25,16 @@ pub use emit::Arg;
 pub use params::Variadic;
 pub use rule::{Cost, Rule, Rules};
 
-use crate::Unit;
 use crate::flow::Flow;
+use crate::{Unit, emit};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::{Attr, Block, Convention, Function, Inst, Opcode, Order, Symbol, Value};
-use xlower_machine::{Cond, EdgeId, MBlock, MBlockData, MEdge, MachineFunction, TableId, VReg};
+use xlower_machine::{
+    Base, Cond, Constant, EdgeId, MBlock, MBlockData, MEdge, MOp, MachineFunction, RETURN_ADDRESS, VReg,
+    Width,
+};
 
 #[derive(Clone, Copy)]
 struct ValueInfo {
@@ -102,6 +106,9 @@ pub fn select(
         selector.emit_blocks::<true>()
     } else {
         selector.emit_blocks::<false>()
+    }
+    if selector.frame.leaves_cbx && unit.target.has_link_register {
+        out.outgoing_size += RETURN_ADDRESS;
     }
     out.has_frame_pointer =
         out.needs_frame_pointer() || (unit.options.frame_pointer && convention == Convention::C);
@@ -279,8 +286,22 @@ impl Selector<'_> {
         })
     }
 
-    /// The table for the root, a legalized `switch`. Cases that go the same way share an edge.
-    pub fn jump_table(&mut self) -> TableId {
+    /// Where the root, a legalized `switch`, goes. `load_signed` extends 32 bits from memory.
+    pub fn jump_table_entry(&mut self, index: Value, load_signed: MOp, add: MOp) -> VReg {
+        let (table, distance, address) = (self.jump_table(), self.temp(), self.temp());
+        emit!(
+            self,
+            load_signed,
+            Width::W32,
+            distance,
+            MemoryOperand::based(table, 0).indexed(self.vreg(index), 4)
+        );
+        emit!(self, add, Width::W64, address, distance, table);
+        address
+    }
+
+    /// The address of the root's table. Cases that go the same way share an edge.
+    pub fn jump_table(&mut self) -> VReg {
         let (function, block) = (self.function, self.flow.order[self.place].block);
         let mut known: FxHashMap<(Block, &[Value]), EdgeId> = FxHashMap::default();
         let mut entries = Vec::new();
@@ -301,7 +322,8 @@ impl Selector<'_> {
             }
         }
         self.out.blocks[self.place].edges.end = self.out.edges.len() as u32;
-        self.out.tables.push(entries)
+        let table = self.out.tables.push(entries);
+        self.constant(Constant::Address(Base::Table(table), 0))
     }
 
     /// Sets the flags from the comparison that defines `condition`, if a flag rule can.

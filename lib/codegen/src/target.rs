@@ -1,15 +1,11 @@
 //! What a target is: registers, conventions, rules and an encoder.
 
+use crate::Encode;
 use crate::legalize::Expansion;
 use crate::select::Rule;
-use crate::{Frame, Label, Landmark, Layout, Unit};
 use smallvec::SmallVec;
-use xlower_ir::{Block, Convention, Function, Inst, LayoutId, Layouts, Opcode};
-use xlower_machine::{
-    Allocation, Class, CompiledFunction, Cond, Isa, MOp, MachineFunction, Reg, RegSet, Width,
-};
-
-use xlower_runtime::{Helper, Helpers};
+use xlower_ir::{Convention, Function, Inst, Layout, LayoutId, Layouts, Opcode, Type};
+use xlower_machine::{Class, Cond, Isa, MOp, Reg, RegSet, Width};
 
 pub struct Target {
     pub isa: Isa,
@@ -23,12 +19,13 @@ pub struct Target {
     pub callee: Reg,
     /// The register that tells a variadic callee how many floats are in registers, if any does.
     pub float_count: Option<Reg>,
-    /// The register-sized pieces of a struct passed by value, or `None` if it goes in memory.
-    pub classify: fn(&Layouts, LayoutId) -> Option<Pieces>,
-    /// The bytes that a call itself pushes.
-    pub return_address_size: u32,
+    pub structs: Structs,
+    /// A call leaves its return address in a register, and the prologue puts it where another would have pushed it.
+    pub has_link_register: bool,
     /// An address can scale its index by any power of two up to this.
     pub largest_scale: u16,
+    /// An instruction can access memory at a symbol, without its address in a register.
+    pub addresses_symbols: bool,
     pub expansions: &'static [(&'static [Opcode], Expansion)],
     /// The rules that compute an instruction's results, or have its effect.
     pub rules: &'static [&'static [Rule<()>]],
@@ -40,6 +37,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// Whether it has any rule for the operation.
+    pub fn selects(&self, opcode: Opcode) -> bool {
+        self.rules.iter().copied().flatten().any(|rule| rule.roots.contains(&opcode))
+    }
+
     pub fn abi(&self, convention: Convention) -> &Abi {
         match convention {
             Convention::C => &self.c,
@@ -96,25 +98,47 @@ pub struct Piece {
 
 pub type Pieces = SmallVec<[Piece; 2]>;
 
-/// A function with everything decided but its bytes.
-pub struct Finished<'a> {
-    pub unit: &'a Unit<'a>,
-    pub convention: Convention,
-    pub function: &'a MachineFunction,
-    pub allocation: &'a Allocation,
-    pub frame: &'a Frame,
-    pub layout: &'a Layout,
-    /// The blocks whose address is taken, in order, and where each is entered.
-    pub addressed: &'a [(Block, Label)],
+/// How C passes structs by value.
+pub struct Structs {
+    pub classify: fn(&Layouts, LayoutId) -> Way,
+    /// The alignment of one among the stack arguments.
+    pub stack_align: fn(&Layouts, LayoutId) -> u32,
+    /// Where the address for a result in memory goes. Otherwise it is the first argument, and is also returned.
+    pub result_pointer: Option<Reg>,
+    /// Whether later arguments may take the registers that were too few for a struct.
+    pub backfills: bool,
 }
 
-/// A target's encoder, with the buffers that it keeps from one function to the next.
-pub trait Encode: Send {
-    fn encode(&mut self, finished: &Finished) -> CompiledFunction;
+/// How a struct travels. As a result, one that is not in pieces goes through a hidden pointer.
+pub enum Way {
+    /// In registers, if there are enough. The first one's place in its list is a multiple of `align`.
+    Pieces {
+        pieces: Pieces,
+        align: usize,
+    },
+    OnStack,
+    /// As the address of a copy.
+    ByReference,
+}
 
-    /// Where each part of the function that was encoded last starts, in order, if the unit wants lines.
-    fn landmarks(&self) -> Vec<(u32, Landmark)>;
-
-    /// The code of a helper that cannot be written in IR; `None` for the others.
-    fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction>;
+/// The scalars of a small struct, each with its offset.
+pub fn scalars(layouts: &Layouts, layout: LayoutId) -> Vec<(Type, u64)> {
+    // Unions of unions would otherwise be walked exponentially often.
+    let mut seen = rustc_hash::FxHashSet::default();
+    let (mut pending, mut found) = (vec![(layout, 0)], Vec::new());
+    while let Some((layout, offset)) = pending.pop() {
+        if layouts.size(layout) == 0 || !seen.insert((layout, offset)) {
+            continue;
+        }
+        match layouts.get(layout) {
+            &Layout::Scalar(ty) => found.push((ty, offset)),
+            &Layout::Array { element, count } => {
+                pending.extend((0..count).map(|index| (element, offset + index * layouts.size(element))));
+            }
+            Layout::Struct(declared) => {
+                pending.extend(declared.fields.iter().map(|field| (field.layout, offset + field.offset)))
+            }
+        }
+    }
+    found
 }

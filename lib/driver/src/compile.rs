@@ -1,32 +1,35 @@
 //! From a verified module to an object file or assembly.
 
-use crate::{DebugOptions, Nesting, OptLevel, Pipeline, Verified, runtime};
+use crate::{DebugOptions, Invalid, Nesting, OptLevel, Pipeline, Verified, runtime};
 use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use xlower_codegen::{Compiler, Locate, Output, Stage};
-use xlower_ir::{Diagnostic, Module};
+use xlower_ir::{Diagnostic, Module, Opcode, Target};
 use xlower_object::{Image, Platform};
 
-xlower_ir::keyword_enum! {
-    /// A machine, running Linux.
-    Target {
-        X86_64 "x86-64",
-    }
-}
+/// How many registers of each class the model machine can have.
+pub const MODEL_REGISTERS: RangeInclusive<u8> = xlower_model::REGISTER_COUNTS;
 
-impl Target {
-    fn tables(self) -> (&'static xlower_codegen::Target, &'static Platform) {
-        match self {
-            Target::X86_64 => (&xlower_x64::TARGET, &xlower_x64::PLATFORM),
-        }
+fn tables(target: Target, options: &CompileOptions) -> (xlower_codegen::Target, &'static Platform) {
+    let registers = options.model_registers.clamp(*MODEL_REGISTERS.start(), *MODEL_REGISTERS.end());
+    match target {
+        Target::X86_64 => (xlower_x64::TARGET, &xlower_x64::PLATFORM),
+        Target::AArch64 => (xlower_a64::TARGET, &xlower_a64::PLATFORM),
+        Target::Model => (xlower_model::target(registers), &xlower_model::PLATFORM),
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct CompileOptions {
-    pub target: Target,
+    /// By default the one that the module names, or else x86-64.
+    pub target: Option<Target>,
+    /// One of [`MODEL_REGISTERS`], or the nearest is taken.
+    pub model_registers: u8,
+    /// Note costs and spills in the assembly.
+    pub print_cost: bool,
     pub opt_level: OptLevel,
     pub nesting: Nesting,
     /// Write debug information. The code is the same.
@@ -48,7 +51,9 @@ pub struct CompileOptions {
 impl Default for CompileOptions {
     fn default() -> CompileOptions {
         CompileOptions {
-            target: Target::X86_64,
+            target: None,
+            model_registers: 8,
+            print_cost: false,
             opt_level: OptLevel::O1,
             nesting: Nesting::Auto,
             debug: None,
@@ -65,6 +70,8 @@ impl Default for CompileOptions {
 /// A module's machine code and data, with the part of the runtime that it needs.
 pub struct Compiled {
     target: Target,
+    platform: &'static Platform,
+    print_cost: bool,
     module: Module,
     output: Output,
     remarks: Vec<Diagnostic>,
@@ -73,13 +80,20 @@ pub struct Compiled {
     debug_directory: Option<PathBuf>,
 }
 
-/// Lowers and compiles a module of any level.
-pub fn compile(module: Verified, options: &CompileOptions) -> Compiled {
+/// Lowers and compiles a module of any level. That fails only if it has something of another machine's.
+pub fn compile(module: Verified, options: &CompileOptions) -> Result<Compiled, Invalid> {
     let mut module = module.into_module();
+    let target = options.target.or(module.target.map(|(own, _)| own)).unwrap_or(Target::X86_64);
+    let (tables, platform) = tables(target, options);
+    Invalid::check(&module, "error", module.check_target(target).err().into_iter().collect())?;
+    if !tables.selects(Opcode::InlineAsm) {
+        Invalid::check(&module, "error", raw_assembly(&module, target))?;
+    }
     let remarks = Pipeline::to_lir(&mut module, options.nesting, options.opt_level);
     let locator = options.debug.as_ref().map(|debug| debug.locator(&mut module));
     let codegen = xlower_codegen::Options {
-        is_near: None,
+        is_near: (target == Target::Model).then_some(&|_| true),
+        notes: options.print_cost,
         optimize: options.opt_level > OptLevel::O0,
         lines: locator.as_ref().map(|locator| locator as Locate),
         frame_pointer: options.frame_pointer,
@@ -89,23 +103,52 @@ pub fn compile(module: Verified, options: &CompileOptions) -> Compiled {
         print_ir: xlower_syntax::print_body,
         find_unused_rules: options.find_unused_rules,
     };
-    let (mut compiler, symbols) = (Compiler::new(options.target.tables().0), module.defined_symbols());
+    let (mut compiler, symbols) = (Compiler::new(tables), module.defined_symbols());
     let output = compiler.compile(&mut module, &symbols, codegen);
-    let callers = if options.omit_runtime { &[][..] } else { &output.functions };
+    let callers = if options.omit_runtime || target == Target::Model { &[][..] } else { &output.functions };
     let runtime = runtime::Part::needed_by(&mut module, callers, &mut compiler, codegen);
     let debug_directory = options.debug.as_ref().map(|debug| debug.directory.clone());
-    Compiled { target: options.target, module, output, remarks, runtime, debug_directory }
+    Ok(Compiled {
+        target,
+        platform,
+        print_cost: options.print_cost,
+        module,
+        output,
+        remarks,
+        runtime,
+        debug_directory,
+    })
+}
+
+/// The blocks that have no portable form. They are found in a copy that is not optimized, so that the level of
+/// optimization does not decide whether a module is accepted.
+fn raw_assembly(module: &Module, target: Target) -> Vec<Diagnostic> {
+    if module.asm_blocks.is_empty() {
+        return Vec::new();
+    }
+    let mut module = module.clone();
+    Pipeline::to_lir(&mut module, Nesting::Auto, OptLevel::O0);
+    let mut places = BTreeSet::new();
+    for function in module.symbols().filter_map(|(_, symbol)| symbol.function()) {
+        let raw = function.all_insts().filter(|&inst| function.data(inst).opcode == Opcode::InlineAsm);
+        places.extend(raw.map(|inst| function.loc(inst)));
+    }
+    let message = format!("this assembly has no portable form, and so cannot be compiled for {target}");
+    places.into_iter().map(|loc| Diagnostic::new(loc, &message)).collect()
 }
 
 impl Compiled {
     /// Writes a position-independent ELF object.
     pub fn write_object(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        xlower_object::write_elf(&self.image()?, self.target.tables().1, out)
+        if self.target == Target::Model {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the model machine has only assembly"));
+        }
+        xlower_object::write_elf(&self.image()?, self.platform, out)
     }
 
     /// Writes the same as text for the GNU assembler.
     pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        xlower_object::write_assembly(&self.image()?, self.target.tables().1, out)
+        xlower_object::write_assembly(&self.image()?, self.platform, self.print_cost, out)
     }
 
     /// Why variables and nested functions of CIR have gone on the heap.

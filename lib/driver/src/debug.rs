@@ -47,7 +47,7 @@ mod tests {
     fn directives_without_text(functions: &str) -> Vec<String> {
         let module = read(&Source::new("unseen.lir", functions)).unwrap();
         let options = CompileOptions { debug: Some(DebugOptions::default()), ..CompileOptions::default() };
-        let (compiled, mut assembly) = (compile(module, &options), Vec::new());
+        let (compiled, mut assembly) = (compile(module, &options).unwrap(), Vec::new());
         compiled.write_object(&mut Vec::new()).unwrap();
         compiled.write_assembly(&mut assembly).unwrap();
         let lines = str::from_utf8(&assembly).unwrap().lines().map(str::trim);

@@ -11,7 +11,7 @@ pub mod runtime;
 mod source;
 mod verified;
 
-pub use compile::{CompileOptions, Compiled, Target, compile};
+pub use compile::{CompileOptions, Compiled, MODEL_REGISTERS, compile};
 pub use debug::{DebugOptions, TextLines};
 pub use passes::{Nesting, PASSES, Pass};
 pub use pipeline::{OptLevel, PassRun, Pipeline};
@@ -20,4 +20,5 @@ pub use render::{Color, render, render_remarks};
 pub use source::Source;
 pub use verified::{Invalid, Verified, diagnose, verify};
 pub use xlower_codegen::Stage;
+pub use xlower_ir::Target;
 pub use xlower_syntax::{print, write};

@@ -28,17 +28,23 @@ pub fn diagnose(module: &Module) -> Vec<Diagnostic> {
     }
 }
 
-/// Each line of the error starts with `heading`.
 pub(crate) fn check(module: &Module, heading: &str) -> Result<(), Invalid> {
-    let diagnostics = diagnose(module);
-    let describe = |diagnostic: &Diagnostic| {
-        let earlier =
-            module.symbols().map(|(_, symbol)| symbol).filter(|symbol| symbol.loc <= diagnostic.loc);
-        let place = earlier.max_by_key(|symbol| symbol.loc).map(|symbol| format!(" in `@{}`", symbol.name()));
-        format!("{heading}{}: {}\n", place.unwrap_or_default(), diagnostic.message)
-    };
-    let text = diagnostics.iter().take(crate::render::MAX_SHOWN).map(describe).collect();
-    if diagnostics.is_empty() { Ok(()) } else { Err(Invalid { diagnostics, text }) }
+    Invalid::check(module, heading, diagnose(module))
+}
+
+impl Invalid {
+    /// Each line of the error starts with `heading`.
+    pub(crate) fn check(module: &Module, heading: &str, diagnostics: Vec<Diagnostic>) -> Result<(), Invalid> {
+        let describe = |diagnostic: &Diagnostic| {
+            let earlier =
+                module.symbols().map(|(_, symbol)| symbol).filter(|symbol| symbol.loc <= diagnostic.loc);
+            let place =
+                earlier.max_by_key(|symbol| symbol.loc).map(|symbol| format!(" in `@{}`", symbol.name()));
+            format!("{heading}{}: {}\n", place.unwrap_or_default(), diagnostic.message)
+        };
+        let text = diagnostics.iter().take(crate::render::MAX_SHOWN).map(describe).collect();
+        if diagnostics.is_empty() { Ok(()) } else { Err(Invalid { diagnostics, text }) }
+    }
 }
 
 impl Verified {

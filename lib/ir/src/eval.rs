@@ -89,14 +89,16 @@ pub fn evaluate(inst: InstData, args: &[u64]) -> Option<Outcome> {
         Address | BlockAddress | Offset | Load | Store | AtomicSwap | AtomicAdd | AtomicAnd | AtomicOr
         | AtomicXor | AtomicCas | Fence | Prefetch | MemCopy | MemMove | MemSet | StackSlot | StackAlloc
         | Context | HeapPointer | SetHeapPointer | HeapAlloc | FrameSlot | FrameBase | SetFrameBase
-        | PushPrompt | CaptureCont | RestoreCont | TailRestoreCont | Escape | EnterFrame | LeaveFrame
-        | MakeTagged | BumpAlloc | AllocArray | TagOf | GetField | ArrayLength | StaticRef | GetGlobal
-        | SetGlobal | MakeRoot | FreeRoot | Collect | StackSave | StackRestore | VaStart | VaArg | CCall
-        | Jump | Branch | Switch | JumpIndirect | Return | Halt | Trap | Unreachable | Call | TailCall
-        | PushFrame | PopFrame | JumpFunction | ReturnDispatch | Syscall | CycleCounter | ExecutionFence
-        | Pause | Asm | InlineAsm | AllocPinned | Lend | TakeBack | Var | Get | Set | AddressOf | Cast
-        | Construct | Field | SetField | MakeArray | ArrayGet | ArraySet | ArrayCopy | NotNull | Fun
-        | Closure | Apply | TailApply | Prompt | Control | Resume | TailResume => return None,
+        | DescriptorWord | PushPrompt | CaptureCont | RestoreCont | TailRestoreCont | Escape | EnterFrame
+        | LeaveFrame | MakeTagged | BumpAlloc | AllocArray | TagOf | GetField | ArrayLength | StaticRef
+        | GetGlobal | SetGlobal | MakeRoot | FreeRoot | Collect | StackSave | StackRestore | VaStart
+        | VaArg | CCall | Jump | Branch | Switch | JumpIndirect | Return | Halt | Trap | Unreachable
+        | Call | TailCall | PushFrame | PopFrame | JumpFunction | ReturnDispatch | Syscall | CycleCounter
+        | ExecutionFence | Pause | Asm | InlineAsm | AllocPinned | Lend | TakeBack | Var | Get | Set
+        | AddressOf | Cast | Construct | Field | SetField | MakeArray | ArrayGet | ArraySet | ArrayCopy
+        | NotNull | Fun | Closure | Apply | TailApply | Prompt | Control | Resume | TailResume => {
+            return None;
+        }
     };
     Some(Outcome::Value(bits))
 }

@@ -46,7 +46,7 @@ pub use heap_types::{
 pub use inst::{Address, Attr, FloatCond, InstData, IntCond, Order, Promises, TrapCause};
 pub use layout::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Struct, StructKind};
 pub use loops::Loops;
-pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind};
+pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind, Target};
 pub use names::{Name, Spelling};
 pub use nested::{Nested, NestedId, Role};
 pub use opcode::{Effects, OpInfo, Opcode, Shape, Slot, TypeClass};

@@ -142,6 +142,8 @@ impl SymbolData {
 #[derive(Clone, Debug)]
 pub struct Module {
     pub level: Level,
+    /// The one machine that it suits, if a front end has built that one's ABI into it, and where it says so.
+    pub target: Option<(Target, Loc)>,
     pub layouts: Layouts,
     pub types: HeapTypes,
     pub alias_classes: AliasClasses,
@@ -156,10 +158,31 @@ pub struct Module {
     signature_ids: FxHashMap<Signature, SigId>,
 }
 
+crate::keyword_enum! {
+    /// A machine. The real ones run Linux.
+    Target {
+        X86_64 "x86-64",
+        AArch64 "aarch64",
+        /// The textbook machine, for assembly only.
+        Model "model",
+    }
+}
+
 impl Module {
+    /// Refuses to take a module that was made for one real machine to another.
+    pub fn check_target(&self, wanted: Target) -> Result<(), crate::Diagnostic> {
+        match self.target.filter(|&(own, _)| own != wanted && wanted != Target::Model) {
+            Some((own, loc)) => {
+                Err(crate::Diagnostic::new(loc, format!("this module is for {own}, not for {wanted}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn new(level: Level) -> Module {
         Module {
             level,
+            target: None,
             layouts: Layouts::default(),
             types: HeapTypes::default(),
             alias_classes: AliasClasses::default(),

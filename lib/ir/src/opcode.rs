@@ -285,6 +285,7 @@ opcodes! {
     FrameSlot      "frame_slot"      Layout       None       () -> (Ptr)             [PINNED]         [] only Bir Lir;
     FrameBase      "frame_base"      Plain        None       () -> (Ptr)             [PINNED]         [] only Bir Lir;
     SetFrameBase   "set_frame_base"  Plain        None       (Ptr) -> ()             [WRITES PINNED]  [] only Bir Lir;
+    DescriptorWord "descriptor_word" Plain        None       (Ptr, I64) -> (I32)     [READS]          [] only Lir;
 
     Jump           "jump"            Jump         None       () -> ()                [TERMINATOR]     [];
     Branch         "branch"          Branch       None       (I1) -> ()              [TERMINATOR]     [];

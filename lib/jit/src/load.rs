@@ -125,7 +125,7 @@ impl State {
         let Unit { module, bindings, storage, origin } = unit;
         let mut image = Image::default();
         image.add(module, &functions, &symbols);
-        let flat = Flat::new(&image, &xlower_x64::PLATFORM)?;
+        let flat = Flat::new(&image, &xlower_x64::PLATFORM, xlower_x64::patching::trampoline)?;
 
         let undefined: Vec<Symbol> = flat.undefined().filter(|&symbol| bindings[symbol].is_none()).collect();
         if *origin == Origin::User {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Weak};
 use xlower_codegen::Compiler;
 use xlower_driver::{OptLevel, Pipeline, Verified};
 use xlower_host::Libraries;
-use xlower_ir::{Body, Linkage, Module, Signature, Symbol};
+use xlower_ir::{Body, Linkage, Module, Signature, Symbol, Target};
 use xlower_object::CompiledFunction;
 
 pub struct State {
@@ -95,7 +95,7 @@ impl State {
             published: FxHashMap::default(),
             discarded: Vec::new(),
             jit,
-            compiler: Compiler::new(&xlower_x64::TARGET),
+            compiler: Compiler::new(xlower_x64::TARGET),
             entries: Entries::default(),
             module_count: 0,
         }
@@ -197,6 +197,7 @@ impl State {
     /// Gives what it exports too, each with its linkage as it was written.
     fn lower(&self, module: Verified) -> Result<(Unit, Vec<(Symbol, Linkage)>)> {
         let mut module = module.into_module();
+        module.check_target(Target::X86_64).map_err(|error| std::io::Error::other(error.message))?;
         xlower_driver::runtime::check_names(&module)?;
         let exported = module
             .symbols()

@@ -2,7 +2,8 @@
 //!
 //! The front end has already classified C's structs, so each scalar of a parameter is passed on
 //! its own. Three things need more: an `i128` is never split between a register and the stack,
-//! `<2 x float>` shares one register, and a result with too many parts goes through memory.
+//! `<2 x float>` shares one register, and a result with too many parts goes through memory. On AArch64
+//! an array is not split either, and an `i128` starts at an even register.
 
 use crate::attributes::Passed;
 use crate::emit::{Sign, limb_type, whole_bits};
@@ -45,7 +46,8 @@ impl Reader<'_> {
         *variadic_from = None;
         push_carriers(&self.types, prototype.result, results)?;
         let floats = results.iter().filter(|result| result.ty.is_float()).count();
-        if floats > RESULT_REGISTERS || results.len() - floats > RESULT_REGISTERS {
+        let (is_aarch64, mut taken) = (self.is_for_aarch64(), [0; 2]);
+        if floats > RESULT_REGISTERS << usize::from(is_aarch64) || results.len() - floats > RESULT_REGISTERS {
             results.clear();
             params.push(Param { ty: Type::Ptr, passing: Passing::ResultPointer });
         }
@@ -63,6 +65,8 @@ impl Reader<'_> {
                     );
                 }
                 Some(Passing::ResultPointer)
+            } else if is_aarch64 {
+                self.aarch64_block(formal, &mut taken, layouts)?.map(Passing::Struct)
             } else if self.types[ty].kind == Kind::Int(128) && !has_register_pair(params) {
                 Some(Passing::OnStack(self.layouts.of_type(ty, &self.types, layouts)))
             } else {
@@ -80,6 +84,34 @@ impl Reader<'_> {
             *variadic_from = Some(params.len());
         }
         Ok(())
+    }
+
+    /// The struct to pass in place of a value whose scalars would not get the right places one by one. `taken`
+    /// counts the integer and the float registers.
+    fn aarch64_block(
+        &mut self,
+        formal: Formal,
+        taken: &mut [usize; 2],
+        layouts: &mut Layouts,
+    ) -> Result<Option<LayoutId>> {
+        const REGISTERS: usize = 8;
+        let (info, mut carriers) = (&self.types[formal.ty], Vec::new());
+        push_carriers(&self.types, formal, &mut carriers)?;
+        let before = *taken;
+        carriers.iter().for_each(|carrier| taken[usize::from(carrier.ty.is_float())] += 1);
+        let is_odd_pair = info.kind == Kind::Int(128) && before[0] % 2 == 1;
+        taken[0] += usize::from(is_odd_pair);
+        let overflows = (0..2).any(|class| taken[class] > before[class].max(REGISTERS));
+        if !matches!(info.kind, Kind::Int(128) | Kind::Array { .. }) || !is_odd_pair && !overflows {
+            return Ok(None);
+        }
+        let is_floats = carriers.len() <= 4 && carriers.iter().all(|carrier| carrier.ty.is_float());
+        let is_words = carriers.len() <= 2 && carriers.iter().all(|carrier| carrier.ty.bits() == 64);
+        if !is_floats && !is_words {
+            return refuse(formal.loc, format_args!("passing `{}` on the stack", self.types.show(formal.ty)));
+        }
+        let align = formal.passed.align.filter(|&align| align > 8).unwrap_or(info.align);
+        Ok(Some(self.layouts.of_member(formal.ty, align, &self.types, layouts)))
     }
 
     /// A struct that takes the same place on the stack as `byval(ty) align n`.

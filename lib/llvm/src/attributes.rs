@@ -90,6 +90,13 @@ impl Reader<'_> {
                     self.cursor.expect(Token::CloseParen)?;
                     continue;
                 }
+                "alignstack" if self.is_for_aarch64() => {
+                    self.cursor.advance();
+                    self.cursor.expect(Token::OpenParen)?;
+                    passed.align = Some(self.cursor.alignment()?);
+                    self.cursor.expect(Token::CloseParen)?;
+                    continue;
+                }
                 "inreg" | "nest" | "inalloca" | "preallocated" | "byref" | "alignstack" | "swiftself"
                 | "swiftasync" | "swifterror" => return refuse_attribute(loc, word),
                 _ => return Ok(passed),

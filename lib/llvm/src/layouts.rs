@@ -13,6 +13,7 @@ pub struct LayoutCache {
     of_types: FxHashMap<TypeId, LayoutId>,
     /// By size and alignment.
     of_bytes: FxHashMap<(u64, u32), LayoutId>,
+    of_members: FxHashMap<(TypeId, u32), LayoutId>,
     names: FxHashSet<String>,
 }
 
@@ -64,6 +65,20 @@ impl LayoutCache {
         }
         let layout = self.wrap(format!("bytes{size}"), Layouts::scalar(Type::I8), size, align, layouts);
         self.of_bytes.insert((size, align), layout);
+        layout
+    }
+
+    /// A struct whose one member has the contents of `ty` and this alignment, which is what AArch64 goes by.
+    pub fn of_member(&mut self, ty: TypeId, align: u32, types: &Types, layouts: &mut Layouts) -> LayoutId {
+        if let Some(&layout) = self.of_members.get(&(ty, align)) {
+            return layout;
+        }
+        let mut layout = self.of_type(ty, types, layouts);
+        for align in [Some(align), None] {
+            let (name, fields) = (self.unused_name("argument".to_owned()), [("f0".to_owned(), layout)]);
+            layout = layouts.define_struct(name, StructKind::Plain, align, fields).expect(FITS);
+        }
+        self.of_members.insert((ty, align), layout);
         layout
     }
 

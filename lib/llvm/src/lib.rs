@@ -32,7 +32,7 @@ use reader::Reader;
 use std::fmt::Display;
 use xlower_ir::{Diagnostic, Function, Level, Loc, Module, Promises, Type};
 
-/// Translates a module of LLVM IR for x86-64, or reports the first thing in the way.
+/// Translates a module of LLVM IR, or reports the first thing in the way.
 pub fn import(text: &str) -> std::result::Result<Module, Diagnostic> {
     read_module(text, Some(Positions::default())).map_err(|diagnostic| *diagnostic)
 }
@@ -49,6 +49,7 @@ fn read_module<'t>(text: &'t str, positions: Option<Positions<'t>>) -> Result<Mo
     let mut reader = Reader::new(text, positions);
     let mut module = Module::new(Level::Lir);
     let entities = reader.outline()?;
+    module.target = reader.target;
     let definitions = reader.declare_symbols(&entities, &mut module)?;
     reader.define_aliases(&definitions.aliases, &mut module)?;
     // Data comes first, since it decides which blocks have their address taken.

@@ -44,7 +44,7 @@ impl<'t> Reader<'t> {
                 (Token::Local, _) => type_names.push((self.note_named_type()?, start)),
                 (Token::Metadata, _) => self.metadata_definition()?,
                 (Token::Word, "attributes") => self.attribute_group()?,
-                (Token::Word, "target") => target::check(&mut self.cursor)?,
+                (Token::Word, "target") => self.target = target::read(&mut self.cursor)?.or(self.target),
                 (Token::Word, "module") => {
                     self.cursor.advance();
                     self.cursor.expect_word("asm")?;

@@ -12,13 +12,14 @@ use crate::types::Types;
 use crate::{Result, refuse};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::{EntityRef, SecondaryMap};
-use xlower_ir::{Block, Loc, Symbol};
+use xlower_ir::{Block, Loc, Symbol, Target};
 
 /// How deeply types and constants may nest. Everything that recurses on them relies on this.
 pub const MAX_DEPTH: u32 = 100;
 
 pub struct Reader<'t> {
     pub cursor: Cursor<'t>,
+    pub target: Option<(Target, Loc)>,
     pub types: Types<'t>,
     pub layouts: LayoutCache,
     pub named_types: FxHashMap<Ident<'t>, NamedType>,
@@ -54,9 +55,15 @@ impl<'t> TakenLabels<'t> {
 }
 
 impl<'t> Reader<'t> {
+    /// Without a triple, a module is read as one for x86-64.
+    pub fn is_for_aarch64(&self) -> bool {
+        matches!(self.target, Some((Target::AArch64, _)))
+    }
+
     pub fn new(text: &'t str, positions: Option<Positions<'t>>) -> Reader<'t> {
         Reader {
             cursor: Cursor::new(text),
+            target: None,
             types: Types::new(),
             layouts: LayoutCache::default(),
             named_types: FxHashMap::default(),

@@ -1,11 +1,12 @@
-//! Checks that a module was made for x86-64 with ELF and the System V ABI.
+//! Checks that a module was made for one of our machines, with ELF and the usual ABI.
 
 use crate::cursor::Cursor;
 use crate::token::Token;
 use crate::{Result, refuse};
+use xlower_ir::{Loc, Target};
 
-/// Reads `target triple = "…"` or `target datalayout = "…"`.
-pub fn check(cursor: &mut Cursor) -> Result<()> {
+/// Reads `target triple = "…"` or `target datalayout = "…"`, and gives the machine if it names one.
+pub fn read(cursor: &mut Cursor) -> Result<Option<(Target, Loc)>> {
     cursor.expect_word("target")?;
     let is_triple = cursor.eat_word("triple");
     if !is_triple {
@@ -14,20 +15,27 @@ pub fn check(cursor: &mut Cursor) -> Result<()> {
     cursor.expect(Token::Equals)?;
     let loc = cursor.loc();
     let text = cursor.string()?;
-    if is_triple && !is_our_triple(text) {
-        return refuse(loc, format_args!("the target `{text}`"));
+    if is_triple {
+        return match machine(text) {
+            None if !text.is_empty() => refuse(loc, format_args!("the target `{text}`")),
+            target => Ok(target.map(|target| (target, loc))),
+        };
     }
-    match text.split('-').find(|rule| !is_triple && !is_our_layout_rule(rule)) {
+    match text.split('-').find(|rule| !is_our_layout_rule(rule)) {
         Some(rule) => refuse(loc, format_args!("a target whose data layout has `{rule}`")),
-        None => Ok(()),
+        None => Ok(None),
     }
 }
 
-fn is_our_triple(triple: &str) -> bool {
-    const OTHER_ABIS: [&str; 9] =
-        ["windows", "win32", "mingw", "cygwin", "uefi", "apple", "darwin", "macos", "x32"];
-    let is_x86_64 = matches!(triple.split('-').next(), Some("" | "x86_64" | "amd64"));
-    is_x86_64 && !OTHER_ABIS.iter().any(|abi| triple.contains(abi))
+fn machine(triple: &str) -> Option<Target> {
+    const OTHER_ABIS: [&str; 10] =
+        ["windows", "win32", "mingw", "cygwin", "uefi", "apple", "darwin", "macos", "x32", "ilp32"];
+    match triple.split('-').next()? {
+        _ if OTHER_ABIS.iter().any(|abi| triple.contains(abi)) => None,
+        "x86_64" | "amd64" => Some(Target::X86_64),
+        "aarch64" | "arm64" => Some(Target::AArch64),
+        _ => None,
+    }
 }
 
 fn is_our_layout_rule(rule: &str) -> bool {

@@ -18,6 +18,18 @@ pub struct CompiledFunction {
     /// The stretches of code that only align what follows.
     pub padding: Vec<Range<u32>>,
     pub lines: Option<Box<LineTable>>,
+    /// In order of offset, if they were asked for.
+    pub notes: Vec<(u32, Note)>,
+}
+
+/// What a reader of the assembly may want to know.
+#[derive(Clone, Copy, Debug)]
+pub enum Note {
+    /// A block starts here, which is estimated to run this often for each run of the function.
+    Block(f32),
+    /// The instruction that ends here has moved a value to its spill slot, or back.
+    Spill,
+    Reload,
 }
 
 impl CompiledFunction {
@@ -49,12 +61,14 @@ pub enum Reference {
     Table(u32),
 }
 
-/// How a field of an instruction refers to something, relative to the field's own address.
+/// How code refers to something, relative to its own address. That may take several instructions in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
     Direct,
-    /// A call or jump, which may go through the procedure linkage table.
+    /// A call, which may go through the procedure linkage table.
     Call,
+    /// A jump that may too, where a target tells it from a call.
+    Jump,
     /// A load of the symbol's entry in the global offset table.
     GotLoad,
     /// A call or jump through that entry.
@@ -66,7 +80,7 @@ pub enum RelocationKind {
 impl RelocationKind {
     /// Whether it refers to an entry that the linker makes for the symbol, and not to the symbol's own address.
     pub fn uses_table(self) -> bool {
-        !matches!(self, RelocationKind::Direct | RelocationKind::Call)
+        !matches!(self, RelocationKind::Direct | RelocationKind::Call | RelocationKind::Jump)
     }
 }
 
@@ -105,4 +119,6 @@ pub enum Mention {
 pub struct Line {
     pub offset: u32,
     pub text: String,
+    /// One, and one more for each access of memory.
+    pub cost: u32,
 }

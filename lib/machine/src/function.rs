@@ -106,6 +106,9 @@ impl Loop {
 /// The alignment of the stack pointer at a call on every target, and the most that a slot can have.
 pub const STACK_ALIGN: u32 = 16;
 
+/// The bytes at the top of every frame.
+pub const RETURN_ADDRESS: u32 = 8;
+
 #[derive(Clone, Copy, Debug)]
 pub struct SlotData {
     pub size: u32,
@@ -136,7 +139,8 @@ pub struct MachineFunction {
     pub allocatable: RegSet,
     /// The registers that survive this function's calls, or that it must preserve: the costly ones.
     pub preserved: RegSet,
-    /// The most bytes of arguments that one call puts on the stack.
+    /// The most bytes of arguments that one call puts on the stack. Where calls push nothing, a Cbx function that
+    /// calls C has one more word here, for the resume address.
     pub outgoing_size: u32,
     /// The alignment that those arguments need.
     pub outgoing_align: u32,
@@ -146,6 +150,8 @@ pub struct MachineFunction {
     pub has_frame_pointer: bool,
     /// It calls something like `setjmp`, so a slot that looks dead may be read again.
     pub has_second_returns: bool,
+    /// It has the address of its own return address, which must then be there.
+    pub exposes_return_address: bool,
 }
 
 impl MachineFunction {
@@ -166,7 +172,8 @@ impl MachineFunction {
         self.traced_words.clear();
         self.has_traced_values = false;
         (self.outgoing_size, self.outgoing_align) = (0, STACK_ALIGN);
-        (self.has_dynamic_stack, self.has_second_returns) = (false, false);
+        (self.has_dynamic_stack, self.has_second_returns, self.exposes_return_address) =
+            (false, false, false);
     }
 
     /// Whether slots cannot be found from the stack pointer.

@@ -51,3 +51,55 @@ impl Isa {
         &self.ops[op.0 as usize]
     }
 }
+
+/// The operands that rows are made of.
+pub mod roles {
+    use crate::{Operand, Role};
+
+    pub const DEF: Operand = Operand::pattern(Role::Def);
+    pub const TEMP: Operand = Operand::pattern(Role::Temp);
+    pub const USE: Operand = Operand::pattern(Role::Use);
+    pub const LATE: Operand = Operand::pattern(Role::LateUse);
+}
+
+/// Declares a target's `Op`, and the table `INFO` for its [`Isa`]. The first line names the type that says how
+/// each is encoded. Each row is `Variant "name" operands, [TRAITS] clobbers registers => form;`.
+#[macro_export]
+macro_rules! operations {
+    ($form_type:ty; $($op:ident $name:literal $operands:expr, [$($trait:ident)*] $(clobbers $clobbers:expr)? => $form:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op { $($op,)* }
+
+        const OPS: &[Op] = &[$(Op::$op),*];
+        pub static INFO: [$crate::MOpInfo; OPS.len()] = [$($crate::MOpInfo {
+            name: $name,
+            operands: &$operands,
+            clobbers: [$($clobbers,)? $crate::RegSet::EMPTY][0],
+            traits: $crate::Traits::empty()$(.union($crate::Traits::$trait))*,
+        },)*];
+        static FORMS: [$form_type; OPS.len()] = [$($form,)*];
+
+        impl Op {
+            pub const fn id(self) -> $crate::MOp {
+                $crate::MOp(self as u8)
+            }
+
+            #[inline]
+            pub fn of(id: $crate::MOp) -> Op {
+                OPS[usize::from(id.0)]
+            }
+
+            #[inline]
+            pub fn form(self) -> $form_type {
+                FORMS[self as usize]
+            }
+        }
+
+        impl ::std::convert::From<Op> for $crate::MOp {
+            #[inline]
+            fn from(op: Op) -> $crate::MOp {
+                op.id()
+            }
+        }
+    };
+}

@@ -1,5 +1,6 @@
 //! Writes an image as text for the GNU assembler.
 
+use crate::costs::Tally;
 use crate::data::{Bytes, Target};
 use crate::dwarf::{self, Dwarf, Link};
 use crate::image::{Contents, Definition, Image, Kind, Name, NameData, PieceId, Section};
@@ -20,16 +21,23 @@ struct Writer<'a> {
     platform: &'a Platform,
     /// Starts each label of our own, and no symbol.
     prefix: String,
+    shows_costs: bool,
 }
 
-pub fn write_assembly(image: &Image, platform: &Platform, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_assembly(
+    image: &Image,
+    platform: &Platform,
+    shows_costs: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     sections::check(image)?;
     check_names(image)?;
     let out = &mut BufWriter::new(out);
     let underscores =
         |text: &str| Some(text.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count() + 1);
     let taken = image.names.values().filter_map(|name| underscores(name.text?)).max();
-    let writer = Writer { image, platform, prefix: format!(".L{}", "_".repeat(taken.unwrap_or(0))) };
+    let writer =
+        Writer { image, platform, shows_costs, prefix: format!(".L{}", "_".repeat(taken.unwrap_or(0))) };
     for (name, number) in image.dwarf.iter().flat_map(|dwarf| &dwarf.files).zip(1..) {
         writeln!(out, "\t.file {number} {}", quoted(name.as_bytes()))?;
     }
@@ -254,7 +262,8 @@ impl Writer<'_> {
         let (mut unwind, mut padding) =
             (function.unwind.iter().peekable(), function.padding.iter().peekable());
         let mut padded_until = 0;
-        for line in lines {
+        let (mut tally, comment) = (self.shows_costs.then(|| Tally::new(function)), self.platform.comment);
+        for (index, line) in lines.iter().enumerate() {
             while let Some(range) = padding.next_if(|range| range.start <= line.offset) {
                 writeln!(out, "\t.p2align 4")?;
                 padded_until = range.end;
@@ -270,9 +279,22 @@ impl Writer<'_> {
             {
                 write_row(out, dwarf, row)?;
             }
-            if line.offset >= padded_until {
-                writeln!(out, "\t{}", line.text)?;
+            match &mut tally {
+                _ if line.offset < padded_until => {}
+                None => writeln!(out, "\t{}", line.text)?,
+                Some(tally) => {
+                    let end = lines.get(index + 1).map_or(function.code.len() as u32, |next| next.offset);
+                    let padded_end =
+                        padding.peek().filter(|range| range.start == end).map_or(end, |range| range.end);
+                    let (cost, block) = tally.count(line, padded_end);
+                    writeln!(out, "\t{:<40} {comment} {cost}", line.text)?;
+                    block.iter().try_for_each(|total| writeln!(out, "\t{comment} {total}"))?;
+                }
             }
+        }
+        if let Some(tally) = &mut tally {
+            let totals = tally.end_block().into_iter().chain([tally.summary()]);
+            totals.into_iter().try_for_each(|total| writeln!(out, "\t{comment} {total}"))?;
         }
         if self.image.dwarf.is_some() {
             writeln!(out, "{}:", self.code_label(piece, function.code.len() as u32))?;

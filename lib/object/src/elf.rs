@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use std::io;
 use xlower_ir::Linkage;
 use xlower_ir::entity::PrimaryMap;
-use xlower_machine::{CompiledFunction, Literal, Reference, RelocationKind};
+use xlower_machine::{CompiledFunction, Literal, Reference};
 
 /// A place in the object file.
 #[derive(Clone, Copy)]
@@ -87,6 +87,18 @@ impl<'a> Writer<'a> {
             .filter(|&(has, _)| has)
             .fold(elf::SHF_ALLOC, |flags, (_, flag)| flags | flag);
         self.object.section_mut(id).flags = SectionFlags::Elf { sh_type: section.elf_type().1, sh_flags };
+        if let Some(marker) = self.platform.code_marker.filter(|_| section.executable) {
+            self.object.add_symbol(write::Symbol {
+                name: marker.into(),
+                value: 0,
+                size: 0,
+                kind: SymbolKind::Label,
+                scope: SymbolScope::Compilation,
+                weak: false,
+                section: SymbolSection::Section(id),
+                flags: SymbolFlags::None,
+            });
+        }
         id
     }
 
@@ -247,13 +259,22 @@ impl<'a> Writer<'a> {
                 Reference::Literal(index) => Goal::Spot(self.literal(function.literals[index as usize]), 0),
                 Reference::Table(index) => Goal::Spot(tables[index as usize], 0),
             };
-            let kind = if matches!(goal, Goal::Spot(..)) { RelocationKind::Direct } else { relocation.kind };
-            self.relocate(
-                start.plus(relocation.offset),
-                (self.platform.code_relocation)(kind),
-                goal,
-                relocation.addend.into(),
-            );
+            let (at, addend) = (start.plus(relocation.offset), i64::from(relocation.addend));
+            if let Goal::Spot(spot, offset) = goal
+                && spot.section == at.section
+            {
+                let code = &mut self.object.section_mut(at.section).data_mut()[at.offset as usize..];
+                let distance =
+                    (spot.offset as i64).wrapping_add(offset).wrapping_add(addend - at.offset as i64);
+                if (self.platform.resolve)(relocation.kind, code, distance) {
+                    continue;
+                }
+            }
+            for (&r_type, step) in
+                (self.platform.code_relocations)(relocation.kind).iter().zip((0u32..).step_by(4))
+            {
+                self.relocate(at.plus(step), r_type, goal, addend);
+            }
         }
     }
 

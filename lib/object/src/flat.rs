@@ -44,9 +44,12 @@ pub struct Binding {
 /// A trampoline, and then the word that it jumps through.
 const LINK_BYTES: u64 = 16;
 
+/// Writes at most eight bytes, for an address, that jump through the word at another.
+type Trampoline = fn(&mut [u8], u64, u64);
+
 pub struct Flat<'a> {
     image: &'a Image<'a>,
-    platform: &'a Platform,
+    trampoline: Trampoline,
     pub extents: Segments<Extent>,
     /// Each piece's offset, and whether that is among the variables.
     places: SecondaryMap<PieceId, (u64, bool)>,
@@ -65,8 +68,8 @@ struct Unwind {
 }
 
 impl<'a> Flat<'a> {
-    /// The image has no common symbols.
-    pub fn new(image: &'a Image<'a>, platform: &'a Platform) -> io::Result<Flat<'a>> {
+    /// The image has no common symbols, and each relocation of its code is one field of 32 bits.
+    pub fn new(image: &'a Image<'a>, platform: &Platform, trampoline: Trampoline) -> io::Result<Flat<'a>> {
         sections::check(image)?;
         let (mut extents, mut places) = (Segments::<Extent>::default(), SecondaryMap::new());
         let mut order: Vec<PieceId> = image.pieces.keys().collect();
@@ -117,7 +120,7 @@ impl<'a> Flat<'a> {
                 starts.into_iter().map(|(field, index)| (field, functions.get(index).copied())).collect();
             Unwind { first_link, offset: extents.code.take(bytes.len() as u64, 8), bytes, starts }
         });
-        Ok(Flat { image, platform, extents, places, constants, links, unwind })
+        Ok(Flat { image, trampoline, extents, places, constants, links, unwind })
     }
 
     /// The symbols that the image refers to and does not define.
@@ -168,7 +171,7 @@ impl<'a> Flat<'a> {
         }
         for (&name, &offset) in &self.links {
             let (link, cell) = (starts.code + offset, starts.code + offset + LINK_BYTES - 8);
-            (self.platform.trampoline)(&mut linker.memory.code[offset as usize..], link, cell);
+            (self.trampoline)(&mut linker.memory.code[offset as usize..], link, cell);
             linker.write(cell, &linker.binding(name).address.to_le_bytes());
         }
         if let Some(Unwind { offset, bytes, starts: fields, first_link }) = &self.unwind {

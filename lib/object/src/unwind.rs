@@ -31,7 +31,9 @@ pub fn eh_frame<'a>(
     common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
     let pushed = i32::from(platform.return_address_size);
     common.add_instruction(CallFrameInstruction::Cfa(Register(platform.stack_pointer), pushed));
-    common.add_instruction(CallFrameInstruction::Offset(Register(platform.return_address), -pushed));
+    if pushed > 0 {
+        common.add_instruction(CallFrameInstruction::Offset(Register(platform.return_address), -pushed));
+    }
     let mut table = FrameTable::default();
     let common = table.add_cie(common);
     for (symbol, function) in functions.enumerate() {

@@ -24,7 +24,7 @@ helpers! {
     ThreadLocal    "__tls_get_addr"           (Ptr) -> (Ptr);
     Trap           "xlower.v1.trap"           (I32) -> ();
     Context        "xlower.v1.context"        () -> (Ptr);
-    Allocate       "xlower.v1.allocate"       (Ptr, Ptr) -> ();
+    Allocate       "xlower.v1.allocate"       (Ptr, Ptr, I64, I64) -> ();
     AllocateZeroed "xlower.v1.allocate_zeroed" (Ptr, I64, I64) -> (I64);
     AllocatePinned "xlower.v1.allocate_pinned" (Ptr, I64, I64) -> (I64);
     Lend           "xlower.v1.lend"           (Ptr) -> (Ptr);

@@ -126,6 +126,7 @@ pub enum Kind {
     #[token("global")] Global,
     #[token("key")] Key,
     #[token("level")] Level,
+    #[token("target")] Target,
     #[token("offset_of")] OffsetOf,
     #[token("packed")] Packed,
     #[token("pointer")] Pointer,

@@ -106,6 +106,7 @@ impl<'m> Printer<'m> {
     /// `drain` may take text away after each symbol.
     fn module<E>(&mut self, mut drain: impl FnMut(&mut String) -> Result<(), E>) -> Result<(), E> {
         self.words(["level ", self.module.level.name(), "\n"]);
+        self.module.target.inspect(|(target, _)| self.words(["target \"", target.name(), "\"\n"]));
         for (id, declared) in self.module.layouts.structs() {
             self.struct_declaration(id, declared);
         }

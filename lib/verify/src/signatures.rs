@@ -20,7 +20,7 @@ pub fn check(module: &Module, signature: &Signature, loc: Loc) -> Check {
     );
     params.iter().chain(results).try_for_each(|&param| c_can_pass(module, param, loc))?;
     result_pointer_comes_first(signature, loc)?;
-    c_can_return(results, loc)
+    c_can_return(module, results, loc)
 }
 
 /// For the signature of a tag, a continuation, or a function that a control operation calls.
@@ -73,14 +73,15 @@ fn result_pointer_comes_first(signature: &Signature, loc: Loc) -> Check {
     Ok(())
 }
 
-fn c_can_return(results: &[Param], loc: Loc) -> Check {
+fn c_can_return(module: &Module, results: &[Param], loc: Loc) -> Check {
     for result in results {
         require!(!matches!(result.passing, Passing::OnStack(_)), loc, "a result cannot be `byval`");
         let is_struct = matches!(result.passing, Passing::Struct(_));
         require!(!is_struct || results.len() == 1, loc, "a struct result must be the only result");
     }
     let floats = results.iter().filter(|result| result.ty.is_float()).count();
-    let fits = floats <= 2 && results.len() - floats <= 2;
+    let most_floats = if matches!(module.target, Some((xlower_ir::Target::AArch64, _))) { 4 } else { 2 };
+    let fits = floats <= most_floats && results.len() - floats <= 2;
     require!(fits, loc, "a C function returns at most two integers or pointers, and two floats");
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! The two calling conventions.
 
 use crate::registers::*;
-use xlower_codegen::{Abi, Expander, Outcome, Piece, Pieces};
-use xlower_ir::{Address, Inst, IntCond, Layout, LayoutId, Layouts, Opcode, Type};
+use xlower_codegen::{Abi, Expander, Outcome, Piece, Pieces, Structs, Way, scalars};
+use xlower_ir::{Address, Inst, IntCond, LayoutId, Layouts, Opcode, Type};
 use xlower_machine::{Class, Reg, RegSet, Width};
 
 /// Both of Cbx's reserved registers are ones that C preserves.
@@ -29,6 +29,15 @@ pub const CBX: Abi = Abi {
     callee_saved: RegSet::EMPTY,
 };
 
+pub const STRUCTS: Structs = Structs {
+    classify: |layouts, layout| {
+        classify(layouts, layout).map_or(Way::OnStack, |pieces| Way::Pieces { pieces, align: 1 })
+    },
+    stack_align: Layouts::align,
+    result_pointer: None,
+    backfills: true,
+};
+
 /// Classifies each eight bytes of a struct, as section 3.2.3 of the System V ABI does.
 pub fn classify(layouts: &Layouts, layout: LayoutId) -> Option<Pieces> {
     let size = layouts.size(layout);
@@ -36,26 +45,12 @@ pub fn classify(layouts: &Layouts, layout: LayoutId) -> Option<Pieces> {
         return None;
     }
     let mut classes = [None; 2];
-    // Unions of unions would otherwise be walked exponentially often.
-    let mut seen = rustc_hash::FxHashSet::default();
-    let mut pending = vec![(layout, 0)];
-    while let Some((layout, offset)) = pending.pop() {
-        if layouts.size(layout) == 0 || !seen.insert((layout, offset)) {
-            continue;
+    for (ty, offset) in scalars(layouts, layout) {
+        if offset % u64::from(ty.bytes()) != 0 {
+            return None;
         }
-        match layouts.get(layout) {
-            Layout::Scalar(ty) if offset % u64::from(ty.bytes()) != 0 => return None,
-            Layout::Scalar(ty) => {
-                let class = &mut classes[offset as usize / 8];
-                *class = class.filter(|&class| class == Class::Int).or(Some(Class::of(*ty)));
-            }
-            &Layout::Array { element, count } => {
-                pending.extend((0..count).map(|index| (element, offset + index * layouts.size(element))));
-            }
-            Layout::Struct(declared) => {
-                pending.extend(declared.fields.iter().map(|field| (field.layout, offset + field.offset)))
-            }
-        }
+        let class = &mut classes[offset as usize / 8];
+        *class = class.filter(|&class| class == Class::Int).or(Some(Class::of(ty)));
     }
     let piece = |(class, offset): (Option<Class>, u32)| {
         let class = class?;

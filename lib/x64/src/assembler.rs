@@ -1,13 +1,9 @@
-//! Collects encoded instructions, then sizes the jumps between them.
-//!
-//! Jumps and padding are kept out of the byte stream, as *gaps*. Every jump starts short and grows
-//! if its target is out of reach, until none does; only then are the bytes copied to their place.
+//! Encodes instructions one after another.
 
 use crate::registers;
 use iced_x86::{Code, Instruction, OpKind, Register};
-use xlower_codegen::Label;
-use xlower_ir::entity::PrimaryMap;
-use xlower_machine::{CompiledFunction, Cond, Reference, Reg, Relocation, RelocationKind, Unwind, Width};
+use xlower_codegen::{Buffer, Filling, Label, Stretchy};
+use xlower_machine::{CompiledFunction, Cond, Reference, Reg, Relocation, RelocationKind, Width};
 
 /// A memory operand.
 #[derive(Clone, Copy)]
@@ -42,56 +38,32 @@ pub enum Arg {
     Imm(i64, OpKind),
 }
 
-/// A place in the byte stream, and how many gaps come before it.
-#[derive(Clone, Copy, Default)]
-struct Mark {
-    offset: u32,
-    gaps: u32,
-}
-
+/// A jump, with its condition if it has one.
 #[derive(Clone, Copy)]
-enum GapKind {
-    Jump(Option<Cond>, Label),
-    Padding,
-}
+pub struct Jump(Option<Cond>);
 
-#[derive(Clone, Copy)]
-struct Gap {
-    offset: u32,
-    size: u32,
-    kind: GapKind,
-}
+impl Stretchy for Jump {
+    #[inline]
+    fn sizes(self) -> [u32; 2] {
+        [2, if self.0.is_some() { 6 } else { 5 }]
+    }
 
-const SHORT_JUMP: u32 = 2;
-const ALIGNMENT: u32 = 16;
-/// After this many rounds every jump is made long, which keeps relaxation linear.
-const MOST_ROUNDS: usize = 16;
+    #[inline]
+    fn reaches(self, distance: i64) -> bool {
+        i8::try_from(distance - 2).is_ok()
+    }
+}
 
 pub struct Assembler {
     encoder: iced_x86::Encoder,
-    offset: u32,
-    gaps: Vec<Gap>,
-    /// The total size of the first `n` gaps.
-    shifts: Vec<u32>,
-    labels: PrimaryMap<Label, Mark>,
-    relocations: Vec<(Mark, Relocation)>,
-    /// Each 32-bit field that holds the distance from its own end to a label.
-    label_uses: Vec<(Mark, Label)>,
-    unwind: Vec<(Mark, Unwind)>,
+    pub buffer: Buffer<Jump>,
+    /// The end of each 32-bit field that holds the distance from there to a label.
+    label_uses: Vec<(Label, Label)>,
 }
 
 impl Default for Assembler {
     fn default() -> Assembler {
-        Assembler {
-            encoder: iced_x86::Encoder::new(64),
-            offset: 0,
-            gaps: Vec::new(),
-            shifts: Vec::new(),
-            labels: PrimaryMap::new(),
-            relocations: Vec::new(),
-            label_uses: Vec::new(),
-            unwind: Vec::new(),
-        }
+        Assembler { encoder: iced_x86::Encoder::new(64), buffer: Buffer::default(), label_uses: Vec::new() }
     }
 }
 
@@ -102,47 +74,15 @@ pub fn conditional(first: Code, stride: usize, cond: Cond) -> Code {
 }
 
 impl Assembler {
-    /// Starts a function whose first `labels` labels are the layout's.
-    pub fn start(&mut self, labels: usize) {
-        self.offset = 0;
-        self.gaps.clear();
-        self.label_uses.clear();
-        self.labels.clear();
-        self.labels.extend((0..labels).map(|_| Mark::default()));
-    }
-
-    #[inline]
-    fn here(&self) -> Mark {
-        Mark { offset: self.offset, gaps: self.gaps.len() as u32 }
-    }
-
-    pub fn new_label(&mut self) -> Label {
-        self.labels.push(Mark::default())
-    }
-
-    #[inline]
-    pub fn bind(&mut self, label: Label) {
-        self.labels[label] = self.here();
-    }
-
     #[inline]
     pub fn jump(&mut self, cond: Option<Cond>, to: Label) {
-        self.gaps.push(Gap { offset: self.offset, size: SHORT_JUMP, kind: GapKind::Jump(cond, to) });
-    }
-
-    pub fn align(&mut self) {
-        self.gaps.push(Gap { offset: self.offset, size: 0, kind: GapKind::Padding });
-    }
-
-    #[inline]
-    pub fn unwind(&mut self, step: Unwind) {
-        self.unwind.push((self.here(), step));
+        self.buffer.refer(Jump(cond), to);
     }
 
     /// Prefixes for the next instruction, or whole instructions that refer to nothing outside them.
     pub fn bytes(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
-        self.offset += bytes.len() as u32;
+        self.buffer.length += bytes.len() as u32;
     }
 
     #[inline]
@@ -182,109 +122,55 @@ impl Assembler {
     }
 
     fn encode(&mut self, instruction: &Instruction) {
-        match self.encoder.encode(instruction, self.offset.into()) {
-            Ok(length) => self.offset += length as u32,
+        match self.encoder.encode(instruction, self.buffer.length.into()) {
+            Ok(length) => self.buffer.length += length as u32,
             Err(error) => panic!("cannot encode {:?}: {error}", instruction.code()),
         }
     }
 
     /// Records the 32-bit field that ends `trailing` bytes before the end of the last instruction.
     fn note_field(&mut self, memory: Mem, trailing: u32) {
-        let field = Mark { offset: self.offset - trailing - 4, ..self.here() };
         match memory {
             Mem::Linked { target, kind, addend } => {
-                self.relocations.push((
-                    field,
-                    Relocation { offset: 0, kind, target, addend: addend - trailing as i32 - 4 },
-                ));
+                let (offset, addend) = (self.buffer.length - trailing - 4, addend - trailing as i32 - 4);
+                self.buffer.relocate(Relocation { offset, kind, target, addend });
             }
-            Mem::Label(label) => self.label_uses.push((field, label)),
+            Mem::Label(label) => self.label_uses.push((self.buffer.here(), label)),
             Mem::Registers { .. } => {}
         }
     }
 
-    #[inline]
-    fn resolve(&self, mark: Mark) -> u32 {
-        mark.offset + self.shifts[mark.gaps as usize]
-    }
-
-    /// Where a label ended up, once the function is finished.
-    pub fn offset_of(&self, label: Label) -> u32 {
-        self.resolve(self.labels[label])
-    }
-
-    fn relax(&mut self) {
-        for round in 0.. {
-            self.shifts.clear();
-            let mut total = 0;
-            for gap in &mut self.gaps {
-                self.shifts.push(total);
-                if let GapKind::Padding = gap.kind {
-                    gap.size = (gap.offset + total).wrapping_neg() % ALIGNMENT;
-                }
-                total += gap.size;
-            }
-            self.shifts.push(total);
-            let mut grew = false;
-            for index in 0..self.gaps.len() {
-                let Gap { offset, size: SHORT_JUMP, kind: GapKind::Jump(cond, to) } = self.gaps[index] else {
-                    continue;
-                };
-                let distance = i64::from(self.offset_of(to)) - i64::from(offset + self.shifts[index + 1]);
-                if i8::try_from(distance).is_err() || round == MOST_ROUNDS {
-                    (self.gaps[index].size, grew) = (if cond.is_some() { 6 } else { 5 }, true);
-                }
-            }
-            if !grew {
-                break;
-            }
-        }
-    }
-
     pub fn finish(&mut self) -> CompiledFunction {
-        self.relax();
-        let mut stream = self.encoder.take_buffer();
-        let mut compiled = CompiledFunction::default();
-        let mut code = Vec::with_capacity(self.resolve(self.here()) as usize);
-        let mut copied = 0;
-        for &Gap { offset, size, kind } in &self.gaps {
-            code.extend_from_slice(&stream[copied..offset as usize]);
-            copied = offset as usize;
-            let start = code.len() as u32;
-            let GapKind::Jump(cond, to) = kind else {
-                compiled.padding.push(start..start + size);
-                pad(&mut code, size as usize);
-                continue;
-            };
-            let opcode = match (cond, size) {
-                (None, SHORT_JUMP) => Code::Jmp_rel8_64,
-                (None, _) => Code::Jmp_rel32_64,
-                (Some(cond), SHORT_JUMP) => conditional(Code::Jo_rel8_64, 3, cond),
-                (Some(cond), _) => conditional(Code::Jo_rel32_64, 3, cond),
-            };
-            let jump = branch(opcode, self.labels[to].offset + self.shifts[self.labels[to].gaps as usize]);
-            self.encoder.set_buffer(code);
-            self.encoder.encode(&jump, start.into()).expect("relaxation put the target within reach");
-            code = self.encoder.take_buffer();
-        }
-        code.extend_from_slice(&stream[copied..]);
+        let Assembler { encoder, buffer, label_uses } = self;
+        let mut stream = encoder.take_buffer();
+        let mut compiled = buffer.finish(&stream, |code, filling| match filling {
+            Filling::Padding(size) => pad(code, size as usize),
+            Filling::Use { inst: Jump(cond), is_long, target } => {
+                let opcode = match (cond, is_long) {
+                    (None, false) => Code::Jmp_rel8_64,
+                    (None, true) => Code::Jmp_rel32_64,
+                    (Some(cond), false) => conditional(Code::Jo_rel8_64, 3, cond),
+                    (Some(cond), true) => conditional(Code::Jo_rel32_64, 3, cond),
+                };
+                let start = code.len() as u64;
+                encoder.set_buffer(std::mem::take(code));
+                encoder
+                    .encode(&branch(opcode, target), start)
+                    .expect("relaxation put the target within reach");
+                *code = encoder.take_buffer();
+            }
+        });
         stream.clear();
-        self.encoder.set_buffer(stream);
-
-        for &(field, label) in &self.label_uses {
-            let at = self.resolve(field);
-            code[at as usize..][..4]
-                .copy_from_slice(&self.offset_of(label).wrapping_sub(at + 4).to_le_bytes());
+        encoder.set_buffer(stream);
+        for (end, label) in label_uses.drain(..) {
+            let end = buffer.offset_of(end);
+            let distance = buffer.offset_of(label).wrapping_sub(end);
+            compiled.code[end as usize - 4..][..4].copy_from_slice(&distance.to_le_bytes());
         }
-        for &(field, relocation) in &self.relocations {
-            let offset = self.resolve(field);
-            code[offset as usize..][..4].fill(0);
-            compiled.relocations.push(Relocation { offset, ..relocation });
+        for relocation in &compiled.relocations {
+            compiled.code[relocation.offset as usize..][..4].fill(0);
         }
-        compiled.unwind.extend(self.unwind.iter().map(|&(mark, step)| (self.resolve(mark), step)));
-        self.relocations.clear();
-        self.unwind.clear();
-        CompiledFunction { code, ..compiled }
+        compiled
     }
 }
 

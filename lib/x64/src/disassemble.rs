@@ -2,7 +2,8 @@
 //! from the object file.
 
 use iced_x86::{
-    Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, OpKind, SymbolResolver, SymbolResult,
+    Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, InstructionInfo, InstructionInfoFactory,
+    OpAccess, OpKind, SymbolResolver, SymbolResult, UsedMemory,
 };
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -42,7 +43,7 @@ pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) ->
 
     let mut decoder = Decoder::new(64, &function.code, DecoderOptions::NONE);
     let mut relocations = function.relocations.iter().peekable();
-    let mut lines = Vec::new();
+    let (mut lines, mut info) = (Vec::new(), InstructionInfoFactory::new());
     while decoder.can_decode() {
         let offset = decoder.position() as u32;
         if let Some(&Relocation { target, .. }) = relocations.next_if(|next| {
@@ -53,7 +54,7 @@ pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) ->
             let text = format!(
                 "data16 leaq {variable}@TLSGD(%rip), %rdi\n\t.value 0x6666\n\trex64 callq {helper}@PLT"
             );
-            lines.push(Line { offset, text });
+            lines.push(Line { offset, text, cost: 3 });
             decoder.set_position(offset as usize + THREAD_LOCAL.0).expect("the whole sequence is there");
             decoder.set_ip(decoder.position() as u64);
             continue;
@@ -72,16 +73,25 @@ pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) ->
         };
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
-        lines.push(Line { offset, text });
+        lines.push(Line { offset, text, cost: 1 + accesses(info.info(&instruction)) });
     }
     lines
+}
+
+fn accesses(info: &InstructionInfo) -> u32 {
+    let count = |memory: &UsedMemory| match memory.access() {
+        OpAccess::None | OpAccess::NoMemAccess => 0,
+        OpAccess::ReadWrite | OpAccess::ReadCondWrite => 2,
+        _ => 1,
+    };
+    info.used_memory().iter().map(count).sum()
 }
 
 /// The assembler counts from the end of the instruction, and the relocation from its own field.
 fn spell(relocation: &Relocation, end: u32, name: String) -> String {
     let suffix = match relocation.kind {
         RelocationKind::Direct | RelocationKind::ThreadLocal => "",
-        RelocationKind::Call => "@PLT",
+        RelocationKind::Call | RelocationKind::Jump => "@PLT",
         RelocationKind::GotLoad | RelocationKind::GotCall => "@GOTPCREL",
     };
     match relocation.addend + (end - relocation.offset) as i32 {

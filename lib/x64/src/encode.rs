@@ -6,16 +6,19 @@ mod inst;
 mod moves;
 mod stubs;
 
-use crate::assembler::{Arg, Assembler, Mem};
-use crate::ops::{Alu, Op};
+pub use collector::descriptor_word;
+
+use crate::assembler::{Arg, Assembler, Jump, Mem};
+use crate::ops::Alu;
 use crate::registers::{self, RBP, RSP};
 use iced_x86::{Code, OpKind, Register};
 use rustc_hash::FxHashMap;
-use xlower_codegen::{Encode, Finished, Label, Landmark, Step};
+use std::ops::Range;
+use xlower_codegen::{Buffer, Emit, Encode, Finished, Label, Landmark};
 use xlower_ir::entity::EntityRef;
 use xlower_machine::{
-    Base, CompiledFunction, JumpTable, Literal, MBlock, Memory, Operand, Reference, Reg, RelocationKind,
-    SlotId, Traits, Width,
+    Base, CompiledFunction, Cond, Literal, Memory, Move, Operand, Reference, Reg, RelocationKind, SlotId,
+    Width,
 };
 
 use xlower_runtime::{Helper, Helpers};
@@ -24,7 +27,6 @@ use xlower_runtime::{Helper, Helpers};
 pub struct Encoder {
     assembler: Assembler,
     literal_ids: FxHashMap<Literal, u32>,
-    landmarks: Vec<(Label, Landmark)>,
 }
 
 /// An encoder at work on one function.
@@ -33,64 +35,79 @@ struct Run<'a> {
     code: &'a Finished<'a>,
     literal_ids: &'a mut FxHashMap<Literal, u32>,
     literals: Vec<Literal>,
-    landmarks: &'a mut Vec<(Label, Landmark)>,
     frame: frame::State,
     /// The position of the instruction being encoded.
     position: usize,
     slow_allocations: Vec<collector::SlowAllocation>,
     /// The register whose value, at this width, the zero flag reflects.
     zero_flag: Option<(Reg, Width)>,
-    /// Whether the flags hold a test that has yet to be read.
-    flags_are_live: bool,
+    /// Before each of these instructions, whether the flags hold a test that has yet to be read.
+    live_flags: (Range<usize>, bool),
 }
 
 impl Encode for Encoder {
     fn encode(&mut self, code: &Finished) -> CompiledFunction {
-        self.assembler.start(code.layout.label_count());
         self.literal_ids.clear();
-        self.landmarks.clear();
-        let Encoder { assembler: asm, literal_ids, landmarks } = self;
+        let Encoder { assembler: asm, literal_ids } = self;
         let mut run = Run {
             asm,
             code,
             literal_ids,
             literals: Vec::new(),
-            landmarks,
             frame: Default::default(),
             position: 0,
             slow_allocations: Vec::new(),
             zero_flag: None,
-            flags_are_live: false,
+            live_flags: (0..0, false),
         };
-        match code.unit.wants_lines() {
-            true => code.layout.steps.iter().for_each(|&step| run.step::<true>(step)),
-            false => code.layout.steps.iter().for_each(|&step| run.step::<false>(step)),
-        }
+        code.emit(&mut run);
         run.slow_paths();
         run.overflow_handler();
         let literals = run.literals;
-        let compiled = asm.finish();
-        let table = |edges: &Vec<_>| {
-            JumpTable(edges.iter().map(|&edge| asm.offset_of(code.layout.edge_labels[edge])).collect())
-        };
-        CompiledFunction {
-            literals,
-            tables: code.function.tables.values().map(table).collect(),
-            block_offsets: code
-                .addressed
-                .iter()
-                .map(|&(block, label)| (block, asm.offset_of(label)))
-                .collect(),
-            ..compiled
-        }
+        code.complete(CompiledFunction { literals, ..asm.finish() }, &asm.buffer)
     }
 
     fn landmarks(&self) -> Vec<(u32, Landmark)> {
-        self.landmarks.iter().map(|&(label, landmark)| (self.assembler.offset_of(label), landmark)).collect()
+        self.assembler.buffer.landmarks()
     }
 
     fn stub(&mut self, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction> {
         stubs::stub(&mut self.assembler, helper, helpers)
+    }
+}
+
+impl Emit for Run<'_> {
+    type Jump = Jump;
+
+    #[inline]
+    fn buffer(&mut self) -> &mut Buffer<Jump> {
+        &mut self.asm.buffer
+    }
+
+    #[inline]
+    fn arrive(&mut self, is_framed: bool) {
+        self.describe_frame(is_framed);
+        self.zero_flag = None;
+    }
+
+    fn prologue(&mut self) {
+        self.set_up_frame();
+    }
+
+    #[inline]
+    fn copy(&mut self, step: Move, rest: Range<usize>) {
+        self.emit_move(step, rest);
+    }
+
+    #[inline]
+    fn inst(&mut self, position: usize) {
+        self.position = position;
+        self.expand(&self.code.function.insts[position]);
+    }
+
+    #[inline]
+    fn jump(&mut self, cond: Option<Cond>, to: Label) {
+        self.asm.jump(cond, to);
     }
 }
 
@@ -127,52 +144,6 @@ impl Assembler {
 }
 
 impl Run<'_> {
-    #[inline(always)]
-    fn step<const MARKS: bool>(&mut self, step: Step) {
-        match step {
-            Step::Align => self.asm.align(),
-            Step::Label { label, framed } => {
-                self.asm.bind(label);
-                if MARKS {
-                    self.mark(Landmark::Label(label));
-                }
-                self.describe_frame(framed);
-                self.zero_flag = None;
-            }
-            Step::Prologue => self.prologue(),
-            Step::Body(block) => self.body::<MARKS>(block),
-            Step::Moves(edge) => {
-                self.code.allocation.moves_on(edge).iter().for_each(|&step| self.emit_move(step))
-            }
-            Step::Branch(cond, to) => self.asm.jump(Some(cond), to),
-            Step::Jump(to) => self.asm.jump(None, to),
-        }
-    }
-
-    fn body<const MARKS: bool>(&mut self, block: MBlock) {
-        let Finished { function, allocation, .. } = *self.code;
-        let positions = function.positions(block);
-        // The first instruction from here on that touches the flags decides whether they are live.
-        let mut decided_until = positions.start;
-        for position in positions.clone() {
-            if MARKS {
-                self.mark(Landmark::Inst(position));
-            }
-            let moves = allocation.moves_before(position);
-            if !moves.is_empty() && position >= decided_until {
-                let traits = |position: usize| Op::of(function.insts[position].op).traits();
-                let next = (position..positions.end)
-                    .find(|&next| traits(next).intersects(Traits::READS_FLAGS | Traits::WRITES_FLAGS));
-                self.flags_are_live = next.is_some_and(|next| traits(next).contains(Traits::READS_FLAGS));
-                decided_until = next.map_or(positions.end, |next| next + 1);
-            }
-            moves.iter().for_each(|&step| self.emit_move(step));
-            self.position = position;
-            self.inst(&function.insts[position]);
-        }
-        self.flags_are_live = false;
-    }
-
     #[inline]
     fn slot(&self, slot: SlotId, offset: i32) -> Mem {
         let Finished { function, frame, .. } = *self.code;
@@ -221,18 +192,5 @@ impl Run<'_> {
             self.literals.len() as u32 - 1
         });
         Arg::Mem(Mem::Linked { target: Reference::Literal(id), kind: RelocationKind::Direct, addend: 0 })
-    }
-
-    fn mark(&mut self, landmark: Landmark) {
-        if self.code.unit.wants_lines() {
-            let label = self.here();
-            self.landmarks.push((label, landmark));
-        }
-    }
-
-    fn here(&mut self) -> Label {
-        let label = self.asm.new_label();
-        self.asm.bind(label);
-        label
     }
 }

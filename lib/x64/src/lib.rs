@@ -17,7 +17,7 @@ use xlower_ir::Opcode::*;
 use xlower_machine::{Isa, RelocationKind};
 use xlower_object::{Architecture, Platform, elf_constants as elf};
 
-pub static TARGET: Target = Target {
+pub const TARGET: Target = Target {
     isa: Isa {
         ops: &ops::INFO,
         register_name: registers::name,
@@ -51,9 +51,10 @@ pub static TARGET: Target = Target {
     frame_pointer: registers::RBP,
     callee: abi::CALLEE,
     float_count: Some(registers::RAX),
-    classify: abi::classify,
-    return_address_size: 8,
+    structs: abi::STRUCTS,
+    has_link_register: false,
     largest_scale: 8,
+    addresses_symbols: true,
     expansions: &[
         (&[SMin, SMax, UMin, UMax], expand::min_max),
         (&[Abs], expand::abs),
@@ -68,6 +69,7 @@ pub static TARGET: Target = Target {
         (&[FpToSi, FpToUi], expand::float_to_int),
         (&[AtomicAnd, AtomicOr, AtomicXor], expand::atomic_loop),
         (&[VaArg], abi::va_arg),
+        (&[DescriptorWord], encode::descriptor_word),
     ],
     rules: &[
         rules::integer::RULES,
@@ -83,21 +85,26 @@ pub static TARGET: Target = Target {
 
 pub static PLATFORM: Platform = Platform {
     architecture: Architecture::X86_64,
-    code_relocation: |kind| match kind {
-        RelocationKind::Direct => elf::R_X86_64_PC32,
-        RelocationKind::Call => elf::R_X86_64_PLT32,
-        RelocationKind::GotLoad => elf::R_X86_64_REX_GOTPCRELX,
-        RelocationKind::GotCall => elf::R_X86_64_GOTPCRELX,
-        RelocationKind::ThreadLocal => elf::R_X86_64_TLSGD,
+    code_relocations: |kind| match kind {
+        RelocationKind::Direct => &[elf::R_X86_64_PC32],
+        RelocationKind::Call | RelocationKind::Jump => &[elf::R_X86_64_PLT32],
+        RelocationKind::GotLoad => &[elf::R_X86_64_REX_GOTPCRELX],
+        RelocationKind::GotCall => &[elf::R_X86_64_GOTPCRELX],
+        RelocationKind::ThreadLocal => &[elf::R_X86_64_TLSGD],
     },
+    resolve: |_, code, distance| {
+        code[..4].copy_from_slice(&(distance as i32).to_le_bytes());
+        true
+    },
+    code_marker: None,
     absolute_32: elf::R_X86_64_32,
     absolute_64: elf::R_X86_64_64,
     relative_32: elf::R_X86_64_PC32,
     relative_64: elf::R_X86_64_PC64,
     filler: 0xcc,
-    trampoline: patching::trampoline,
     stack_pointer: 7,
     return_address: 16,
     return_address_size: 8,
     disassemble: disassemble::disassemble,
+    comment: "#",
 };

@@ -2,8 +2,11 @@
 
 use crate::abi;
 use crate::registers::{self, R8, R9, R10, R11, RAX, RBP, RCX, RDI, RDX, RSI};
+use Form::*;
 use iced_x86::Code::{self, *};
-use xlower_machine::{MOp, MOpInfo, Operand, RegSet, Role, Traits};
+use xlower_machine::Width::*;
+use xlower_machine::roles::*;
+use xlower_machine::{MOpInfo, Operand, RegSet, operations};
 
 /// The conditions, numbered as the hardware does.
 pub mod cond {
@@ -41,7 +44,7 @@ pub struct Alu {
     pub rm_imm8: Sized,
 }
 
-pub struct Shift {
+pub struct Shifts {
     pub by_one: Sized,
     pub by_imm: Sized,
     pub by_cl: Sized,
@@ -58,7 +61,7 @@ pub enum Form {
     Compare(&'static Alu),
     /// `result = op a`, in place.
     Unary(&'static Sized),
-    Shift(&'static Shift),
+    Shift(&'static Shifts),
     /// `rdx:rax = rax op rm`.
     Wide(&'static Sized),
     /// `result = op rm`.
@@ -102,7 +105,7 @@ alu! {
 
 macro_rules! shifts {
     ($($name:ident: $($by_one:ident)*, $($by_imm:ident)*, $($by_cl:ident)*;)*) => {$(
-        static $name: Shift = Shift { by_one: [$($by_one),*], by_imm: [$($by_imm),*], by_cl: [$($by_cl),*] };
+        static $name: Shifts = Shifts { by_one: [$($by_one),*], by_imm: [$($by_imm),*], by_cl: [$($by_cl),*] };
     )*};
 }
 
@@ -114,10 +117,6 @@ shifts! {
     ROR: Ror_rm8_1 Ror_rm16_1 Ror_rm32_1 Ror_rm64_1, Ror_rm8_imm8 Ror_rm16_imm8 Ror_rm32_imm8 Ror_rm64_imm8, Ror_rm8_CL Ror_rm16_CL Ror_rm32_CL Ror_rm64_CL;
 }
 
-const DEF: Operand = Operand::pattern(Role::Def);
-const TEMP: Operand = Operand::pattern(Role::Temp);
-const USE: Operand = Operand::pattern(Role::Use);
-const LATE: Operand = Operand::pattern(Role::LateUse);
 const RM: Operand = USE.or_slot();
 const LATE_RM: Operand = LATE.or_slot();
 const WIDE: [Operand; 4] = [DEF.in_reg(RAX), DEF.in_reg(RDX), USE.in_reg(RAX), RM];
@@ -134,23 +133,7 @@ const SYSCALL: [Operand; 8] = [
 ];
 const CALLER_SAVED: RegSet = registers::ALL.minus(abi::C.callee_saved);
 
-macro_rules! operations {
-    ($($op:ident $name:literal $operands:expr, [$($trait:ident)*] $(clobbers $clobbers:expr)? => $form:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Op { $($op,)* }
-
-        const OPS: &[Op] = &[$(Op::$op),*];
-        pub static INFO: [MOpInfo; OPS.len()] = [$(MOpInfo {
-            name: $name,
-            operands: &$operands,
-            clobbers: [$($clobbers,)? RegSet::EMPTY][0],
-            traits: Traits::empty()$(.union(Traits::$trait))*,
-        },)*];
-        static FORMS: [Form; OPS.len()] = { use {Form::*, xlower_machine::Width::*}; [$($form,)*] };
-    };
-}
-
-operations! {
+operations! { Form;
     Load          "load"         [DEF],                []                           => Special;
     Store         "store"        [USE],                []                           => Special;
     Lea           "lea"          [DEF],                []                           => From(&words(Lea_r32_m, Lea_r64_m));
@@ -249,29 +232,8 @@ operations! {
 }
 
 impl Op {
-    pub const fn id(self) -> MOp {
-        MOp(self as u8)
-    }
-
     #[inline]
-    pub fn of(id: MOp) -> Op {
-        OPS[usize::from(id.0)]
-    }
-
-    #[inline]
-    pub fn form(self) -> Form {
-        FORMS[self as usize]
-    }
-
-    #[inline]
-    pub fn traits(self) -> Traits {
-        INFO[self as usize].traits
-    }
-}
-
-impl From<Op> for MOp {
-    #[inline]
-    fn from(op: Op) -> MOp {
-        op.id()
+    pub fn info(self) -> &'static MOpInfo {
+        &INFO[self as usize]
     }
 }

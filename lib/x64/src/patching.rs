@@ -25,7 +25,7 @@ fn through_words(code: &mut [u8], address: u64, steps: &[(Code, u64)]) {
 }
 
 /// Jumps to where the word at `cell` says, and changes no register.
-pub(crate) fn trampoline(code: &mut [u8], address: u64, cell: u64) {
+pub fn trampoline(code: &mut [u8], address: u64, cell: u64) {
     through_words(code, address, &[(Code::Jmp_rm64, cell)]);
 }
 
@@ -49,7 +49,7 @@ pub fn resolver(resolve: u64) -> Vec<u8> {
     let saved =
         (1..).map(|index| Arg::Mem(Mem::at(RBP, -8 * index))).zip(integers.iter().collect::<Vec<_>>());
     let mut asm = Assembler::default();
-    asm.start(0);
+    asm.buffer.start(0);
     asm.emit(Code::Push_r64, [whole(RBP)]);
     asm.emit(LOAD, [whole(RBP), whole(RSP)]);
     asm.emit(

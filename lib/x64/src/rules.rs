@@ -10,24 +10,11 @@ pub mod float;
 pub mod integer;
 pub mod memory;
 
-use xlower_ir::{Function, Inst, InstData, Opcode, Type};
-use xlower_machine::Width;
+use xlower_ir::{Function, Inst, Opcode, Type};
 
 #[inline]
 pub fn is_i32(value: i64) -> bool {
     i32::try_from(value).is_ok()
-}
-
-/// The instruction's true width.
-#[inline]
-fn exact(data: InstData) -> Width {
-    Width::of(data.ty)
-}
-
-/// The width to work at when garbage above the result does no harm.
-#[inline]
-fn wide(data: InstData) -> Width {
-    exact(data).max(Width::W32)
 }
 
 /// Writing 32 bits of a register clears the rest.

@@ -12,4 +12,4 @@ lines() { awk -v tag="; $1: " -v format="$2" \
   printf '%s\n' '#ifdef JIT' '#define LINKED(...) 1' '#else' '#define LINKED(...) (__VA_ARGS__)' '#endif'
   lines C '%s'
   if grep -q '^; TRUE: ' "$module"; then echo 'int main(void) {'; lines TRUE 'assert(%s);'; echo '}'; fi
-} | cc -O1 -fPIC -pthread -Werror=implicit-function-declaration "${@:3}" -c -x c - -o "$object"
+} | "${CC-cc}" -O1 -fPIC -pthread -Werror=implicit-function-declaration "${@:3}" -c -x c - -o "$object"

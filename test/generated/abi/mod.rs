@@ -13,7 +13,7 @@ use fastrand::Rng;
 
 use self::signature::Prototype;
 use crate::command::run;
-use crate::scratch::{LEVELS, Scratch, time_limited};
+use crate::scratch::{LEVELS, Scratch, built};
 
 const PROTOTYPES_PER_SEED: usize = 60;
 
@@ -27,7 +27,7 @@ pub fn test(compiler: &str, seed: u64, scratch: &Scratch) -> Result<()> {
         let lir_side = scratch.write("side.lir", lir_side::source(prototypes))?;
         for level in LEVELS {
             let program = scratch.build(&lir_side, &[level], &[&c_side, &support])?;
-            run(time_limited(&program)).with_context(|| format!("at {level}"))?;
+            run(built(&program)).with_context(|| format!("at {level}"))?;
         }
         Ok(())
     })

@@ -1,7 +1,7 @@
 //! Links objects, and runs them with and without a collection at every allocation.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use libloading::Library;
@@ -13,6 +13,7 @@ use super::process::Ending;
 use crate::command::{command, run};
 use crate::experiment::{define_function, entry_signature};
 use crate::scratch::Scratch;
+use crate::target::{self, c_compiler, is_emulated, target};
 
 pub const LEVELS: [OptLevel; 3] = [OptLevel::O0, OptLevel::O1, OptLevel::O2];
 const STRESS: &str = "XLOWER_GC_STRESS";
@@ -39,27 +40,43 @@ pub struct Linker<'a> {
     scratch: &'a Scratch,
     clobber: PathBuf,
     runtime: PathBuf,
+    /// For a library that this process cannot load.
+    launcher: Option<PathBuf>,
+}
+
+/// Programs that have been linked together.
+pub enum Shared {
+    Loaded(Library),
+    Launched { launcher: PathBuf, library: PathBuf },
 }
 
 impl<'a> Linker<'a> {
     pub fn new(scratch: &'a Scratch) -> Result<Linker<'a>> {
         let clobber = scratch.compile_c("cc", "clobber.c", include_str!("../Inputs/clobber.c"))?;
-        Ok(Linker { scratch, clobber, runtime: scratch.write("runtime.o", whole_runtime()?)? })
+        let launcher = is_emulated().then(|| scratch.path("launch"));
+        if let Some(launcher) = &launcher {
+            let source = scratch.write("launch.c", include_str!("../Inputs/launch.c"))?;
+            run(command!(c_compiler(), source, "-o", launcher))?;
+        }
+        Ok(Linker { scratch, clobber, launcher, runtime: scratch.write("runtime.o", whole_runtime()?)? })
     }
 
     /// Of an object that has its own `main` and runtime.
     pub fn executable(&self, object: &Path) -> Result<Runnable<'static>> {
         let program = object.with_extension("");
-        run(command!("cc", "-Wl,--fatal-warnings", object, self.clobber, "-o", program))?;
+        run(command!(c_compiler(), "-Wl,--fatal-warnings", object, self.clobber, "-o", program))?;
         Ok(Runnable::Executable(program))
     }
 
     /// Of objects that were prepared to share. The name must be new, or the loader would keep the old one.
-    pub fn library(&self, name: &str, objects: &[PathBuf]) -> Result<Library> {
+    pub fn library(&self, name: &str, objects: &[PathBuf]) -> Result<Shared> {
         let path = self.scratch.path(&format!("{name}.so"));
         let flags = ["-shared", "-Wl,--fatal-warnings,--no-undefined,-Bsymbolic,-z,now"];
-        run(command!("cc", self.clobber, self.runtime, "-o", path; objects; flags))?;
-        load(&path)
+        run(command!(c_compiler(), self.clobber, self.runtime, "-o", path; objects; flags))?;
+        match self.launcher.clone() {
+            Some(launcher) => Ok(Shared::Launched { launcher, library: path }),
+            None => load(&path).map(Shared::Loaded),
+        }
     }
 }
 
@@ -81,13 +98,14 @@ fn whole_runtime() -> Result<Vec<u8>> {
         builder.inst(InstData::untyped(Opcode::Return), &[]);
     });
     let mut object = Vec::new();
-    compile(Verified::unchecked(module), &CompileOptions::default()).write_object(&mut object)?;
+    compile(Verified::unchecked(module), &CompileOptions { target: target(), ..CompileOptions::default() })?
+        .write_object(&mut object)?;
     Ok(object)
 }
 
 pub enum Runnable<'a> {
     Executable(PathBuf),
-    Entry { library: &'a Library, seed: u64 },
+    Entry { library: &'a Shared, seed: u64 },
 }
 
 impl Runnable<'_> {
@@ -103,13 +121,17 @@ impl Runnable<'_> {
 
     #[allow(unsafe_code)]
     fn run(&self, stress: &str) -> Result<Ending> {
+        let start = |program: &Path, arguments: &[&OsStr]| {
+            let mut command = target::command(program);
+            command.args(arguments).env(STRESS, stress);
+            Ending::of_command(command)
+        };
         match *self {
-            Runnable::Executable(ref program) => {
-                let mut command = Command::new(program);
-                command.env(STRESS, stress);
-                Ending::of_command(command)
+            Runnable::Executable(ref program) => start(program, &[]),
+            Runnable::Entry { library: Shared::Launched { launcher, library }, seed } => {
+                start(launcher, &[library.as_os_str(), entry_name(seed).as_ref()])
             }
-            Runnable::Entry { library, seed } => {
+            Runnable::Entry { library: Shared::Loaded(library), seed } => {
                 // SAFETY: that is the signature of every generated `main`.
                 let main = unsafe { library.get::<extern "C" fn() -> i32>(entry_name(seed).as_bytes()) }?;
                 Ending::of(|| {

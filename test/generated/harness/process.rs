@@ -59,7 +59,10 @@ impl Ending {
     }
 
     pub fn of_command(mut command: Command) -> Result<Ending> {
-        Ending::of(|| panic!("cannot start: {}", command.exec()))
+        let mut ending = Ending::of(|| panic!("cannot start: {}", command.exec()))?;
+        // The emulator remarks on a signal.
+        ending.output.truncate(ending.output.find("qemu: uncaught").unwrap_or(ending.output.len()));
+        Ok(ending)
     }
 
     pub fn is_trap(&self) -> bool {

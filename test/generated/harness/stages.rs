@@ -101,7 +101,12 @@ impl Checker<'_> {
         let optimized = self.lower(original, OptLevel::O2, nesting)?;
         for (level, lowered) in LEVELS.into_iter().zip([plain.clone(), plain, optimized]) {
             eprintln!("compiling at -{level:?} -nested={nesting}");
-            let options = CompileOptions { nesting, check_allocation: true, ..CompileOptions::default() };
+            let options = CompileOptions {
+                target: crate::target::target(),
+                nesting,
+                check_allocation: true,
+                ..CompileOptions::default()
+            };
             let compiled = match self.rigor {
                 Rigor::Thorough => compile(
                     Verified::unchecked(original.clone()),
@@ -111,7 +116,7 @@ impl Checker<'_> {
                     Verified::unchecked(prepare_to_share(lowered, self.seed)),
                     &CompileOptions { opt_level: level.min(OptLevel::O1), omit_runtime: true, ..options },
                 ),
-            };
+            }?;
             let mut object = Vec::new();
             compiled.write_object(&mut object)?;
             self.scratch.write(&object_name(level), object)?;

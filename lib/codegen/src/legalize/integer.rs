@@ -59,11 +59,28 @@ pub fn shift_count(e: &mut Expander, inst: Inst) -> Outcome {
 
 /// High halves below 64 bits, and overflowing products below 32, from a wider product.
 pub fn narrow_multiply(e: &mut Expander, inst: Inst) -> Outcome {
+    let InstData { opcode, ty, .. } = e.data(inst);
+    let least = if matches!(opcode, SMulHigh | UMulHigh) { 64 } else { 32 };
+    if ty.bits() >= least { Outcome::Kept } else { from_wider_product(e, inst) }
+}
+
+/// Any overflowing product, for hardware whose multiplication sets no flags.
+pub fn overflowing_multiply(e: &mut Expander, inst: Inst) -> Outcome {
+    let (InstData { opcode, ty, .. }, [a, b]) = (e.data(inst), e.args(inst));
+    if ty.bits() < 64 {
+        return from_wider_product(e, inst);
+    }
+    let low = e.build.binary(Mul, a, b);
+    let (high, fitting) = match opcode {
+        SMulOverflow => (e.build.binary(SMulHigh, a, b), e.build.binary_with(AShr, low, 63)),
+        _ => (e.build.binary(UMulHigh, a, b), e.build.constant(ty, 0)),
+    };
+    Outcome::Replaced(smallvec![low, e.build.icmp(IntCond::Ne, high, fitting)])
+}
+
+fn from_wider_product(e: &mut Expander, inst: Inst) -> Outcome {
     let (InstData { opcode, ty, .. }, [a, b]) = (e.data(inst), e.args(inst));
     let is_high = matches!(opcode, SMulHigh | UMulHigh);
-    if ty.bits() >= if is_high { 64 } else { 32 } {
-        return Outcome::Kept;
-    }
     let extend = if matches!(opcode, SMulHigh | SMulOverflow) { SExt } else { ZExt };
     let (a, b) = (e.build.convert(extend, a, Type::I64), e.build.convert(extend, b, Type::I64));
     let product = e.build.binary(Mul, a, b);

@@ -1,7 +1,7 @@
 //! Where each argument and result of a signature travels.
 
 use crate::Unit;
-use crate::target::Piece;
+use crate::target::{Piece, Way};
 use smallvec::SmallVec;
 use xlower_ir::{Convention, LayoutId, Param, Passing, Signature};
 use xlower_machine::{Class, Reg};
@@ -14,7 +14,11 @@ pub enum Passed {
     /// A struct, in registers.
     Pieces(SmallVec<[(Piece, Reg); 2]>, LayoutId),
     /// A struct, copied to this offset among the stack arguments.
-    Copied(u32, LayoutId),
+    Copied {
+        offset: u32,
+        align: u32,
+        layout: LayoutId,
+    },
 }
 
 /// Hands out a convention's places, in order.
@@ -25,26 +29,54 @@ pub struct Assigner<'a> {
     pub taken: [usize; 2],
     /// How many bytes of memory are.
     pub memory: u32,
+    is_for_args: bool,
 }
 
 impl<'a> Assigner<'a> {
     pub fn for_args(unit: &'a Unit, convention: Convention) -> Assigner<'a> {
-        Assigner { unit, regs: unit.target.abi(convention).args, taken: [0; 2], memory: 0 }
+        Assigner { unit, regs: unit.target.abi(convention).args, taken: [0; 2], memory: 0, is_for_args: true }
     }
 
     pub fn for_results(unit: &'a Unit, convention: Convention) -> Assigner<'a> {
-        Assigner { unit, regs: unit.target.abi(convention).results, taken: [0; 2], memory: 0 }
+        Assigner {
+            unit,
+            regs: unit.target.abi(convention).results,
+            taken: [0; 2],
+            memory: 0,
+            is_for_args: false,
+        }
     }
 
     #[inline]
     pub fn next(&mut self, param: Param) -> Passed {
+        let (structs, layouts) = (&self.unit.target.structs, &self.unit.module.layouts);
         match param.passing {
-            Passing::Struct(layout) => self.pieces(layout).unwrap_or_else(|| self.copied(layout)),
-            Passing::OnStack(layout) => self.copied(layout),
-            Passing::Plain | Passing::Heap(_) | Passing::SignExtended | Passing::ResultPointer => {
-                self.reg(Class::of(param.ty)).map_or_else(|| Passed::Word(self.reserve(8, 8)), Passed::Reg)
-            }
+            Passing::Struct(layout) => match (structs.classify)(layouts, layout) {
+                Way::Pieces { pieces, align } => self.pieces(&pieces, align, layout),
+                Way::ByReference if self.is_for_args => self.scalar(Class::Int),
+                Way::ByReference | Way::OnStack => {
+                    self.copied(layout, (structs.stack_align)(layouts, layout))
+                }
+            },
+            Passing::OnStack(layout) => self.copied(layout, layouts.align(layout)),
+            Passing::ResultPointer => Passed::Reg(self.result_pointer()),
+            Passing::Plain | Passing::Heap(_) | Passing::SignExtended => self.scalar(Class::of(param.ty)),
         }
+    }
+
+    #[inline]
+    fn scalar(&mut self, class: Class) -> Passed {
+        self.reg(class).map_or_else(|| Passed::Word(self.reserve(8, 8)), Passed::Reg)
+    }
+
+    /// This comes before any argument.
+    pub fn result_pointer(&mut self) -> Reg {
+        self.unit
+            .target
+            .structs
+            .result_pointer
+            .or_else(|| self.reg(Class::Int))
+            .expect("there is a first register")
     }
 
     #[inline]
@@ -55,20 +87,27 @@ impl<'a> Assigner<'a> {
     }
 
     /// Takes registers for all of a struct's pieces, or for none.
-    fn pieces(&mut self, layout: LayoutId) -> Option<Passed> {
-        let taken = self.taken;
-        let pieces = (self.unit.target.classify)(&self.unit.module.layouts, layout)?;
-        let placed: Option<_> =
-            pieces.into_iter().map(|piece| Some((piece, self.reg(piece.class)?))).collect();
-        if placed.is_none() {
+    fn pieces(&mut self, pieces: &[Piece], align: usize, layout: LayoutId) -> Passed {
+        let (structs, taken) = (&self.unit.target.structs, self.taken);
+        if let Some(first) = pieces.first() {
+            self.taken[first.class as usize] = taken[first.class as usize].next_multiple_of(align);
+        }
+        if let Some(placed) = pieces.iter().map(|&piece| Some((piece, self.reg(piece.class)?))).collect() {
+            return Passed::Pieces(placed, layout);
+        }
+        if structs.backfills {
             self.taken = taken;
         }
-        Some(Passed::Pieces(placed?, layout))
+        self.copied(layout, (structs.stack_align)(&self.unit.module.layouts, layout))
     }
 
-    fn copied(&mut self, layout: LayoutId) -> Passed {
-        let layouts = &self.unit.module.layouts;
-        Passed::Copied(self.reserve(layouts.size(layout) as u32, layouts.align(layout).max(8)), layout)
+    fn copied(&mut self, layout: LayoutId, align: u32) -> Passed {
+        let align = align.max(8);
+        Passed::Copied {
+            offset: self.reserve(self.unit.module.layouts.size(layout) as u32, align),
+            align,
+            layout,
+        }
     }
 
     fn reserve(&mut self, size: u32, align: u32) -> u32 {
@@ -82,5 +121,7 @@ impl<'a> Assigner<'a> {
 #[inline]
 pub fn result_in_memory(unit: &Unit, signature: &Signature) -> Option<LayoutId> {
     let [Param { passing: Passing::Struct(layout), .. }] = signature.results[..] else { return None };
-    (unit.target.classify)(&unit.module.layouts, layout).is_none().then_some(layout)
+    let is_in_pieces =
+        matches!((unit.target.structs.classify)(&unit.module.layouts, layout), Way::Pieces { .. });
+    (!is_in_pieces).then_some(layout)
 }

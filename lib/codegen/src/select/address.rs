@@ -75,7 +75,9 @@ impl Selector<'_> {
             Some(Constant::Address(base, offset))
                 if let Some(offset) = folded_sum(offset, address.offset.into())
                     && (matches!(base, Base::Slot(_) | Base::Incoming | Base::Reserved(_))
-                        || address.index.is_none() && matches!(base, Base::Symbol(_))) =>
+                        || address.index.is_none()
+                            && matches!(base, Base::Symbol(_))
+                            && self.unit.target.addresses_symbols) =>
             {
                 MemoryOperand::fixed(base, offset)
             }

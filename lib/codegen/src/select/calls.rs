@@ -48,8 +48,8 @@ impl<'a> Selector<'a> {
         self.out.slots.push(SlotData { size, align: layouts.align(layout).clamp(8, STACK_ALIGN) })
     }
 
-    /// Memory for a call's struct result, which may be aligned beyond the stack.
-    fn result_memory(&mut self, layout: LayoutId) -> MemoryOperand {
+    /// Memory for a struct that a callee gets the address of, which may be aligned beyond the stack.
+    fn struct_memory(&mut self, layout: LayoutId) -> MemoryOperand {
         let (slot, align) = (self.struct_slot(layout), self.unit.module.layouts.align(layout));
         let slack = align.saturating_sub(STACK_ALIGN);
         if slack == 0 {
@@ -108,16 +108,16 @@ impl<'a> Selector<'a> {
         uses: &mut Operands,
     ) {
         match passed {
-            Passed::Reg(reg) => uses.push(use_in(self.extended(value, param, convention), reg)),
+            Passed::Reg(reg) => uses.push(use_in(self.carried(value, param, convention), reg)),
             Passed::Word(offset) => {
                 let (vreg, width) =
-                    (self.extended(value, param, convention), Width::of(param.ty).max(Width::W32));
+                    (self.carried(value, param, convention), Width::of(param.ty).max(Width::W32));
                 emit!(self, self.unit.target.ops.store, width, vreg, memory.plus(offset));
             }
-            Passed::Copied(offset, layout) => {
+            Passed::Copied { offset, align, layout } => {
                 let from = self.memory(Address::new(value, 0));
                 self.copy(memory.plus(offset), from, self.unit.module.layouts.size(layout) as u32);
-                self.out.outgoing_align = self.out.outgoing_align.max(self.unit.module.layouts.align(layout));
+                self.out.outgoing_align = self.out.outgoing_align.max(align);
             }
             Passed::Pieces(pieces, layout) => {
                 let size = self.unit.module.layouts.size(layout) as u32;
@@ -137,9 +137,14 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// C compilers assume that a narrow integer fills 32 bits.
+    /// The word that stands for a value. C compilers assume that a narrow integer fills 32 bits.
     #[inline]
-    fn extended(&mut self, value: Value, param: Param, convention: Convention) -> VReg {
+    fn carried(&mut self, value: Value, param: Param, convention: Convention) -> VReg {
+        if let Passing::Struct(layout) = param.passing {
+            let from = self.memory(Address::new(value, 0));
+            let copy = self.copy_of_struct(from, layout);
+            return self.address_of(copy);
+        }
         let is_signed = param.passing == Passing::SignExtended;
         if param.ty.bits() >= 32
             || convention == Convention::Cbx
@@ -154,6 +159,12 @@ impl<'a> Selector<'a> {
             emit!(self, ops.zero_extend, Width::of(param.ty), wide, value);
         }
         wide
+    }
+
+    pub(super) fn copy_of_struct(&mut self, from: MemoryOperand, layout: LayoutId) -> MemoryOperand {
+        let to = self.struct_memory(layout);
+        self.copy(to, from, self.unit.module.layouts.size(layout) as u32);
+        to
     }
 
     fn sign_extend(&mut self, wide: VReg, value: Value) {
@@ -188,7 +199,9 @@ impl<'a> Selector<'a> {
                 );
             }
         }
-        if let (Some(pointer), 0) = (self.frame.result_pointer, assigner.taken[0]) {
+        if let (Some(pointer), 0, None) =
+            (self.frame.result_pointer, assigner.taken[0], self.unit.target.structs.result_pointer)
+        {
             uses.extend(assigner.reg(Class::Int).map(|reg| use_in(pointer, reg)));
         }
         self.emit_fixed(self.unit.target.ops.ret, &[], &uses, None);
@@ -240,6 +253,7 @@ impl<'a> Selector<'a> {
         let mut assigner = Assigner::for_args(self.unit, Convention::C);
         (returns_them || own.results.is_empty())
             && is_plain(&callee.results)
+            && is_plain(&callee.params)
             && self.frame.result_pointer.is_none()
             && !self.out.has_second_returns
             && (!self.frame.is_addressable || function.data(call).promises.contains(Promises::TAIL))
@@ -264,11 +278,11 @@ impl<'a> Selector<'a> {
         let mut assigner = Assigner::for_args(self.unit, convention);
         let mut uses = Operands::new();
         let result_slot = match signature.results[..] {
-            [Param { passing: Passing::Struct(layout), .. }] => Some(self.result_memory(layout)),
+            [Param { passing: Passing::Struct(layout), .. }] => Some(self.struct_memory(layout)),
             _ => None,
         };
         if let Some(slot) = result_slot.filter(|_| result_in_memory(self.unit, signature).is_some()) {
-            uses.push(use_in(self.address_of(slot), assigner.reg(Class::Int).expect("it comes first")));
+            uses.push(use_in(self.address_of(slot), assigner.result_pointer()));
         }
         for (arg, param) in self.params_of(signature, args) {
             self.pass(arg, param, assigner.next(param), convention, memory, &mut uses);
@@ -303,7 +317,10 @@ impl<'a> Selector<'a> {
                 return self.emit_fixed(target.ops.tail_call_c, &[], &uses, callee);
             }
             Convention::Cbx if !has_resume_block => return self.emit_tail_call(uses, callee),
-            Convention::C if self.signature().convention == Convention::Cbx => target.ops.call_c_from_cbx,
+            Convention::C if self.signature().convention == Convention::Cbx => {
+                self.frame.leaves_cbx = true;
+                target.ops.call_c_from_cbx
+            }
             Convention::C => target.ops.call_c,
             Convention::Cbx if enters => target.ops.enter_cbx,
             Convention::Cbx if self.function.data(inst).promises.contains(Promises::SUSPENDS) => {
@@ -375,7 +392,7 @@ impl<'a> Selector<'a> {
                         emit!(self, ops.store, piece.width, def.vreg, memory.plus(piece.offset));
                     }
                 }
-                Passed::Copied(..) => {}
+                Passed::Copied { .. } => {}
             }
             // A constant is made again after each call, so it stays right if a capture moves the frame.
             let vreg = self.vreg(value);

@@ -3,7 +3,8 @@
 use super::{MemoryOperand, Selector};
 use xlower_ir::{Address, Attr, LayoutId, Opcode, Type, Value, ValueDef, limits, object};
 use xlower_machine::{
-    Base, Class, Cond, Constant, MInst, MOp, Operand, Role, SlotData, SlotId, Traits, VReg, Width,
+    Base, Class, Cond, Constant, MInst, MOp, Operand, RETURN_ADDRESS, Role, SlotData, SlotId, Traits, VReg,
+    Width,
 };
 
 /// One of the things that an instruction is given.
@@ -99,7 +100,8 @@ impl Selector<'_> {
                     Some(Constant::Address(Base::Reserved(self.unit.target.context), 0))
                 }
                 Attr::None if self.function.data(inst).opcode == Opcode::FrameBase => {
-                    Some(Constant::Address(Base::Incoming, -(self.unit.target.return_address_size as i32)))
+                    self.out.exposes_return_address = true;
+                    Some(Constant::Address(Base::Incoming, -(RETURN_ADDRESS as i32)))
                 }
                 Attr::Block(block) => {
                     let found = self.landings.binary_search_by_key(&block, |&(target, _)| target);

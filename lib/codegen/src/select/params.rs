@@ -5,7 +5,7 @@ use super::calls::{Operands, def_in};
 use super::{MemoryOperand, Selector};
 use crate::emit;
 use crate::target::Piece;
-use xlower_ir::{Convention, Passing, Value};
+use xlower_ir::{Convention, LayoutId, Param, Passing, Value};
 use xlower_machine::{Base, Class, Constant, Reg, STACK_ALIGN, SlotData, SlotId, VReg, Width};
 
 /// What a variadic function's fixed parameters leave, for `va_start` to describe.
@@ -25,12 +25,16 @@ pub(super) struct FrameFacts {
     pub is_addressable: bool,
     /// Where to put a result that goes in memory.
     pub result_pointer: Option<VReg>,
+    /// It is a Cbx function that calls C.
+    pub leaves_cbx: bool,
     variadic: Option<Variadic>,
     /// The registers that arrive with something in them, and the stores that put structs together.
     arrivals: Operands,
     stores: Vec<(VReg, Width, MemoryOperand)>,
     /// The parameters that arrive in the context's buffer.
     buffered: Vec<(Value, u32)>,
+    /// The structs that need copies, and where they arrive.
+    misaligned: Vec<(Value, VReg, LayoutId)>,
 }
 
 impl Selector<'_> {
@@ -43,14 +47,15 @@ impl Selector<'_> {
         let signature = self.signature();
         let mut assigner = Assigner::for_args(self.unit, signature.convention);
         if result_in_memory(self.unit, signature).is_some() {
-            let (pointer, reg) = (self.temp(), assigner.reg(Class::Int).expect("it comes first"));
+            let (pointer, reg) = (self.temp(), assigner.result_pointer());
             self.frame.arrivals.push(def_in(pointer, reg));
             self.frame.result_pointer = Some(pointer);
         }
         for (&param, &value) in signature.params.iter().zip(self.function.params(self.function.entry())) {
-            let constant = match assigner.next(param) {
+            let passed = assigner.next(param);
+            let vreg = self.receiver(value, param, &passed);
+            let constant = match passed {
                 Passed::Reg(reg) => {
-                    let vreg = self.vreg(value);
                     self.frame.arrivals.push(def_in(vreg, reg));
                     self.frame.result_pointer = self
                         .frame
@@ -63,7 +68,7 @@ impl Selector<'_> {
                     continue;
                 }
                 Passed::Word(offset) => Constant::Contents(Base::Incoming, offset as i32),
-                Passed::Copied(offset, _) => Constant::Address(Base::Incoming, offset as i32),
+                Passed::Copied { offset, .. } => Constant::Address(Base::Incoming, offset as i32),
                 Passed::Pieces(pieces, layout) => {
                     let slot = self.struct_slot(layout);
                     pieces.iter().for_each(|&(piece, reg)| self.save_arrival(piece, reg, slot));
@@ -71,11 +76,25 @@ impl Selector<'_> {
                 }
             };
             self.frame.is_addressable |= matches!(constant, Constant::Address(..));
-            let vreg = self.vreg(value);
             self.out.make_constant(vreg, constant);
         }
         if signature.variadic_from.is_some() {
             self.plan_save_area(&assigner);
+        }
+    }
+
+    /// The register for what arrives. A struct that may be less aligned than its type is copied from there.
+    #[inline]
+    fn receiver(&mut self, value: Value, param: Param, passed: &Passed) -> VReg {
+        let promised = if let &Passed::Copied { align, .. } = passed { align } else { STACK_ALIGN };
+        match param.passing {
+            Passing::Struct(layout) if self.unit.module.layouts.align(layout) > promised => {
+                let source = self.temp();
+                self.frame.misaligned.push((value, source, layout));
+                self.frame.is_addressable = true;
+                source
+            }
+            _ => self.vreg(value),
         }
     }
 
@@ -114,6 +133,10 @@ impl Selector<'_> {
         self.emit_fixed(ops.params, &arrivals, &[], None);
         for (vreg, width, to) in std::mem::take(&mut self.frame.stores) {
             emit!(self, ops.store, width, vreg, to);
+        }
+        for (value, source, layout) in std::mem::take(&mut self.frame.misaligned) {
+            let copy = self.copy_of_struct(MemoryOperand::based(source, 0), layout);
+            emit!(self, ops.address, Width::W64, value, copy);
         }
         for (value, offset) in std::mem::take(&mut self.frame.buffered) {
             self.load_word(value, self.buffer(None).plus(offset));

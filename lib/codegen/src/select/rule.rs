@@ -33,7 +33,7 @@ fn by_root<T>(rules: impl Iterator<Item = &'static Rule<T>>) -> Vec<Vec<&'static
 }
 
 impl Rules {
-    pub fn new(target: &'static Target) -> Rules {
+    pub fn new(target: &Target) -> Rules {
         Rules {
             values: by_root(target.rules.iter().copied().flatten()),
             flags: by_root(target.flag_rules.iter()),

@@ -25,7 +25,8 @@ type Carriers = SmallVec<[Value; 12]>;
 
 /// Whether a value that LLVM passes as itself is passed here as a pointer to a copy.
 fn is_spilled(formal: &Formal, carrier: Option<&Param>) -> bool {
-    formal.ty != TypeId::PTR && matches!(carrier, Some(Param { passing: Passing::OnStack(_), .. }))
+    formal.ty != TypeId::PTR
+        && matches!(carrier, Some(Param { passing: Passing::OnStack(_) | Passing::Struct(_), .. }))
 }
 
 impl<'t> Translator<'_, 't> {
@@ -232,7 +233,10 @@ impl<'t> Translator<'_, 't> {
         }
         // LLVM's marker allows the source of a copy to be in the caller's frame. LIR's does not.
         if result_slot.is_some()
-            || signature.params.iter().any(|param| matches!(param.passing, Passing::OnStack(_)))
+            || signature
+                .params
+                .iter()
+                .any(|param| matches!(param.passing, Passing::OnStack(_) | Passing::Struct(_)))
         {
             promises -= Promises::TAIL;
         }

@@ -202,7 +202,7 @@ impl Translator<'_, '_> {
     }
 
     fn memory_intrinsic(&mut self, op: MemoryOp, args: &[Operand]) -> Result<Operand> {
-        const VA_LIST_BYTES: u64 = 24;
+        let va_list_bytes = if self.reader.is_for_aarch64() { 32 } else { 24 };
         let pointer = |this: &Self, operand| this.as_single(operand, TypeId::PTR);
         let result = match (op, args) {
             (MemoryOp::Bulk(opcode), [to, source, length, is_volatile]) => {
@@ -229,7 +229,7 @@ impl Translator<'_, '_> {
                 let args = [
                     pointer(self, to)?,
                     pointer(self, from)?,
-                    self.emit.build.constant(Type::I64, VA_LIST_BYTES),
+                    self.emit.build.constant(Type::I64, va_list_bytes),
                 ];
                 self.emit.build.inst(InstData::untyped(Opcode::MemCopy), &args);
                 None

@@ -2,7 +2,7 @@
 
 use super::{Int, Reader, Result, fail};
 use crate::lexer::Span;
-use xlower_ir::{Body, Convention, FunctionFlags, LayoutId, Level, Linkage, Symbol, SymbolKind};
+use xlower_ir::{Body, Convention, FunctionFlags, LayoutId, Level, Linkage, Symbol, SymbolKind, Target};
 
 #[derive(Default)]
 pub struct Declarations {
@@ -32,6 +32,19 @@ impl Reader<'_> {
             written => return fail(name.loc(), format!("expected `cir`, `bir` or `lir`, found `{written}`")),
         };
         Ok(())
+    }
+
+    pub fn set_target(&mut self, name: Span) -> Result {
+        let written = self.written(name);
+        let Some(target) =
+            Target::from_name(written.trim_matches('"')).filter(|&target| target != Target::Model)
+        else {
+            return fail(name.loc(), format!("expected `\"x86-64\"` or `\"aarch64\"`, found `{written}`"));
+        };
+        match self.module.target.replace((target, name.loc())) {
+            Some(_) => fail(name.loc(), "the module has a target already"),
+            None => Ok(()),
+        }
     }
 
     pub fn add_qualifier(&mut self, token: Span) -> Result {

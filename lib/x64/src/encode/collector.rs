@@ -10,8 +10,9 @@ use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{CMP, MOV, SUB, cond};
 use crate::registers::{RAX, RSP};
 use iced_x86::{Code, OpKind};
-use xlower_codegen::{Finished, Label, Landmark};
+use xlower_codegen::{Expander, Label, Landmark, Outcome};
 use xlower_ir::object::HEADER;
+use xlower_ir::{Address, Inst, Type};
 use xlower_machine::Width::*;
 use xlower_machine::{Reference, Reg};
 use xlower_runtime::{Helper, context, descriptor};
@@ -23,6 +24,16 @@ pub struct SlowAllocation {
     position: usize,
     size: u32,
     is_framed: bool,
+}
+
+/// Reads word `index` of the descriptor at a resume address.
+pub fn descriptor_word(e: &mut Expander, inst: Inst) -> Outcome {
+    let [base, index] = e.args(inst);
+    let address = match e.build.function.bits(index).and_then(|index| u16::try_from(index).ok()) {
+        Some(index) => Address::new(base, 5 * i32::from(index) + 1),
+        None => Address { base, index: Some((index, 5)), offset: 1 },
+    };
+    e.build.load(Type::I32, address).into()
 }
 
 pub fn context_field(offset: i32) -> Arg {
@@ -38,11 +49,10 @@ impl Assembler {
 impl Run<'_> {
     /// Describes the frame as it is during the current instruction.
     pub(super) fn descriptor(&mut self) {
-        let Finished { function, allocation, frame, .. } = *self.code;
-        let spilled = allocation.traced_at(self.position).1.map(|slot| (slot, 0));
-        let traced = spilled.chain(function.traced_words.iter().copied()).filter(|_| self.frame.is_up);
-        let words =
-            descriptor::encode(self.depth(), traced.map(|(slot, offset)| frame.offsets[slot] + offset));
+        let words = match self.frame.is_up {
+            true => self.code.descriptor(self.position, 0),
+            false => descriptor::encode(self.depth(), std::iter::empty()),
+        };
         words.into_iter().for_each(|word| self.asm.data_word(word));
     }
 
@@ -56,11 +66,11 @@ impl Run<'_> {
     }
 
     pub(super) fn allocate(&mut self, result: Reg, size: i64) {
-        let (start, resume) = (self.asm.new_label(), self.asm.new_label());
+        let (start, resume) = (self.asm.buffer.new_label(), self.asm.buffer.new_label());
         self.asm.alu_imm(&SUB, W64, whole(HEAP_POINTER), size);
         self.asm.emit(CMP.reg_rm[W64 as usize], [whole(HEAP_POINTER), context_field(context::HEAP_LIMIT)]);
         self.asm.jump(Some(cond::BELOW), start);
-        self.asm.bind(resume);
+        self.asm.buffer.bind(resume);
         self.asm.lea(result, HEAP_POINTER, -HEADER);
         let (position, is_framed) = (self.position, self.frame.is_up);
         self.slow_allocations.push(SlowAllocation { start, resume, position, size: size as u32, is_framed });
@@ -70,8 +80,8 @@ impl Run<'_> {
     pub(super) fn slow_paths(&mut self) {
         for slow in std::mem::take(&mut self.slow_allocations) {
             self.position = slow.position;
-            self.asm.bind(slow.start);
-            self.mark(Landmark::SlowPath(slow.position));
+            self.asm.buffer.bind(slow.start);
+            self.asm.buffer.mark(Landmark::SlowPath(slow.position));
             self.describe_frame(slow.is_framed);
             let registers = self.code.allocation.traced_at(slow.position).0.iter();
             self.asm.data_word(registers.fold(slow.size << 16, |word, reg| word | 1 << reg.number()));

@@ -24,7 +24,7 @@ pub struct State {
 
 impl Assembler {
     pub(super) fn frame_at(&mut self, base: Reg, offset: u32) {
-        self.unwind(Unwind::Frame { register: dwarf(base), offset });
+        self.buffer.unwind(Unwind::Frame { register: dwarf(base), offset });
     }
 
     pub(super) fn lea(&mut self, to: Reg, base: Reg, offset: i32) {
@@ -59,7 +59,7 @@ impl Run<'_> {
 
     /// How far the stack pointer is below the frame's address, when there is no frame pointer.
     pub(super) fn depth(&self) -> u32 {
-        8 + if self.frame.is_up { 8 * self.code.frame.saved.len() as u32 + self.code.frame.size } else { 0 }
+        if self.frame.is_up { self.code.frame.depth } else { 8 }
     }
 
     pub(super) fn incoming(&self, offset: i32) -> Mem {
@@ -81,7 +81,7 @@ impl Run<'_> {
         if std::mem::replace(&mut self.frame.saves_are_described, is_up) != is_up {
             for (saved, depth) in self.pushed() {
                 let register = dwarf(saved);
-                self.asm.unwind(if is_up {
+                self.asm.buffer.unwind(if is_up {
                     Unwind::Saved { register, depth }
                 } else {
                     Unwind::Restored { register }
@@ -90,7 +90,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn prologue(&mut self) {
+    pub(super) fn set_up_frame(&mut self) {
         let Finished { function, frame, convention, .. } = *self.code;
         let (has_frame_pointer, is_large) = (function.has_frame_pointer, frame.is_large);
         if convention == Convention::Cbx && (frame.makes_calls || is_large) {
@@ -103,9 +103,9 @@ impl Run<'_> {
             if !has_frame_pointer || saved == RBP {
                 self.asm.frame_at(RSP, depth);
             }
-            self.asm.unwind(Unwind::Saved { register: dwarf(saved), depth });
+            self.asm.buffer.unwind(Unwind::Saved { register: dwarf(saved), depth });
             if has_frame_pointer && saved == RBP {
-                self.copy(RBP, RSP, W64);
+                self.mov(RBP, RSP, W64);
                 self.asm.frame_at(RBP, depth);
             }
         }
@@ -145,14 +145,14 @@ impl Run<'_> {
         }
         let limit = Arg::Mem(Mem::at(CONTEXT, context::STACK_LIMIT));
         self.asm.emit(CMP.reg_rm[W64 as usize], [whole(if is_large { CALLEE } else { RSP }), limit]);
-        let overflow = *self.frame.overflow.get_or_insert_with(|| self.asm.new_label());
+        let overflow = *self.frame.overflow.get_or_insert_with(|| self.asm.buffer.new_label());
         self.asm.jump(Some(cond::BELOW), overflow);
     }
 
     pub(super) fn overflow_handler(&mut self) {
         let Some(label) = self.frame.overflow else { return };
-        self.asm.bind(label);
-        self.mark(Landmark::StackOverflow);
+        self.asm.buffer.bind(label);
+        self.asm.buffer.mark(Landmark::StackOverflow);
         self.describe_frame(false);
         self.asm.overflow(&self.code.unit.helpers);
     }
@@ -180,13 +180,13 @@ impl Run<'_> {
 
     /// Moves the stack pointer down to `bottom`, touching each page on the way.
     fn lower_stack_to(&mut self, bottom: Reg) {
-        let again = self.here();
+        let again = self.asm.buffer.here();
         // The frame may reach almost a page below the last touch, so the first comes before any step.
         self.asm.probe();
         self.asm.alu_imm(&SUB, W64, whole(RSP), PROBE_INTERVAL.into());
         self.asm.emit(CMP.reg_rm[W64 as usize], [whole(RSP), whole(bottom)]);
         self.asm.jump(Some(cond::ABOVE), again);
-        self.copy(RSP, bottom, W64);
+        self.mov(RSP, bottom, W64);
         self.asm.probe();
     }
 

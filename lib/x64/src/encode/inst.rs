@@ -3,7 +3,7 @@
 use super::{Run, reg, whole, with_immediate};
 use crate::abi::{CALLEE, HEAP_POINTER};
 use crate::assembler::{Arg, Mem, conditional};
-use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shift, TEST, cond};
+use crate::ops::{ADD, Alu, Form, IMUL, MOV, MOVZX, Op, Shifts, TEST, cond};
 use crate::registers::{self, RBP, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
 use xlower_ir::{AsmId, Symbol};
@@ -66,14 +66,14 @@ impl Run<'_> {
     /// Puts a source in the result's register, and returns the other one, and whether they were swapped.
     #[inline]
     fn tie(&mut self, parts: Parts) -> (Arg, bool) {
-        if parts.reg_if_any(2) == Some(parts.reg(0)) && parts.op.traits().contains(Traits::COMMUTES) {
+        if parts.reg_if_any(2) == Some(parts.reg(0)) && parts.op.info().traits.contains(Traits::COMMUTES) {
             return (parts.sized(1), true);
         }
-        self.copy(parts.reg(0), parts.reg(1), parts.width);
+        self.mov(parts.reg(0), parts.reg(1), parts.width);
         (self.rm(parts, 2), false)
     }
 
-    pub(super) fn inst(&mut self, inst: &MInst) {
+    pub(super) fn expand(&mut self, inst: &MInst) {
         let (op, width) = (Op::of(inst.op), inst.width);
         let parts = Parts { op, width, inst, operands: &self.code.function.operands[inst.operands] };
         let zero_flag = self.zero_flag.take();
@@ -84,7 +84,7 @@ impl Run<'_> {
             Form::Shift(shift) => self.shift(parts, shift),
             Form::From(codes) => self.asm.emit(codes[width as usize], [parts.sized(0), self.rm(parts, 1)]),
             Form::Unary(codes) => {
-                self.copy(parts.reg(0), parts.reg(1), width);
+                self.mov(parts.reg(0), parts.reg(1), width);
                 self.asm.emit(codes[width as usize], [parts.sized(0)]);
             }
             Form::Wide(codes) => {
@@ -98,7 +98,7 @@ impl Run<'_> {
             Form::Float(single, double) => {
                 let operand = match inst.immediate {
                     Some(bits) => {
-                        self.copy(parts.reg(0), parts.reg(1), width);
+                        self.mov(parts.reg(0), parts.reg(1), width);
                         self.literal(bits as u64, if single == double { W128 } else { width })
                     }
                     None => self.tie(parts).0,
@@ -113,7 +113,7 @@ impl Run<'_> {
                 self.asm.emit(codes[width as usize], [reg(parts.reg(0), result), self.rm(parts, 1)]);
             }
             Form::Exchange(codes) => {
-                self.copy(parts.reg(0), parts.reg(1), width);
+                self.mov(parts.reg(0), parts.reg(1), width);
                 self.asm.bytes(if op == Op::Swap { &[] } else { &[LOCK] });
                 self.asm.emit(codes[width as usize], [self.rm(parts, 2), parts.sized(0)]);
             }
@@ -129,7 +129,7 @@ impl Run<'_> {
         let (width, result, a) = (parts.width, parts.reg(0), parts.reg(1));
         let (immediate, b) = (parts.inst.immediate, parts.reg_if_any(2));
         if parts.op == Op::Add && immediate == Some(0) && width == W64 {
-            return self.copy(result, a, width);
+            return self.mov(result, a, width);
         }
         if parts.op == Op::Add && result != a && b != Some(result) && (immediate.is_some() || b.is_some()) {
             let index = b.map_or(Register::None, |b| registers::part(b, W64));
@@ -144,7 +144,7 @@ impl Run<'_> {
                 .emit(parts.pick(Code::Lea_r32_m, Code::Lea_r64_m), [parts.sized(0), Arg::Mem(sum)]);
         }
         if let Some(value) = immediate {
-            self.copy(result, a, width);
+            self.mov(result, a, width);
             self.asm.alu_imm(alu, width, parts.sized(0), value);
         } else {
             let (operand, _) = self.tie(parts);
@@ -178,7 +178,7 @@ impl Run<'_> {
         }
     }
 
-    fn shift(&mut self, parts: Parts, shift: &Shift) {
+    fn shift(&mut self, parts: Parts, shift: &Shifts) {
         let (width, result, a) = (parts.width as usize, parts.reg(0), parts.reg(1));
         if parts.op == Op::Shl && parts.inst.immediate == Some(1) && result != a {
             let whole = registers::part(a, W64);
@@ -187,7 +187,7 @@ impl Run<'_> {
                 .asm
                 .emit(parts.pick(Code::Lea_r32_m, Code::Lea_r64_m), [parts.sized(0), Arg::Mem(doubled)]);
         }
-        self.copy(result, a, parts.width);
+        self.mov(result, a, parts.width);
         let (code, count) = match parts.inst.immediate {
             Some(1) if parts.op == Op::Shl => (ADD.reg_rm[width], parts.sized(0)),
             None => (shift.by_cl[width], Arg::Reg(Register::CL)),
@@ -269,11 +269,11 @@ impl Run<'_> {
                 parts.reg(2),
                 inst.immediate.expect("it has an alignment"),
             ),
-            Op::StackSave => self.copy(parts.reg(0), RSP, W64),
-            Op::StackRestore => self.copy(RSP, parts.reg(0), W64),
+            Op::StackSave => self.mov(parts.reg(0), RSP, W64),
+            Op::StackRestore => self.mov(RSP, parts.reg(0), W64),
             Op::ThreadLocal => self.thread_local(parts.symbol().expect("it names a symbol")),
             Op::HeapAlloc => self.allocate(parts.reg(0), inst.immediate.expect("it has a size")),
-            Op::SetHeapPointer => self.copy(HEAP_POINTER, parts.reg(0), W64),
+            Op::SetHeapPointer => self.mov(HEAP_POINTER, parts.reg(0), W64),
             Op::CallC | Op::EnterCbx => self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64),
             Op::CallCFromCbx => {
                 self.publishing(|run| run.transfer(parts, Code::Call_rel32_64, Code::Call_rm64))
@@ -283,15 +283,15 @@ impl Run<'_> {
                 self.descriptor();
             }
             Op::Suspend => {
-                let resume = self.asm.new_label();
+                let resume = self.asm.buffer.new_label();
                 self.asm.emit(Code::Lea_r64_m, [whole(RBP), Arg::Mem(Mem::Label(resume))]);
                 self.asm.emit(Code::Push_r64, [whole(RBP)]);
                 self.transfer(parts, Code::Jmp_rel32_64, Code::Jmp_rm64);
-                self.asm.bind(resume);
+                self.asm.buffer.bind(resume);
                 self.descriptor();
             }
             Op::Switch => {
-                self.copy(RSP, RBP, W64);
+                self.mov(RSP, RBP, W64);
                 self.describe_frame(false);
                 self.transfer(parts, Code::Jmp_rel32_64, Code::Jmp_rm64);
             }

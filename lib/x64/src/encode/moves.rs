@@ -2,18 +2,19 @@
 
 use super::{Run, reg, whole};
 use crate::assembler::Arg;
-use crate::ops::{MOV, MOVZX};
+use crate::ops::{MOV, MOVZX, Op};
 use iced_x86::{Code, OpKind};
-use xlower_machine::{Base, Class, Constant, Location, Memory, Move, Reg, Width};
+use std::ops::Range;
+use xlower_machine::{Base, Class, Constant, Location, Memory, Move, Reg, Traits, Width};
 
 impl Run<'_> {
     /// Slots are written whole, so that a zero-extended value can be read back at any width.
-    pub(super) fn emit_move(&mut self, Move { from, to, width }: Move) {
+    pub(super) fn emit_move(&mut self, Move { from, to, width }: Move, rest: Range<usize>) {
         let constant = |vreg| self.code.function.constant(vreg).expect("the location is a constant");
         match (from, to) {
-            (Location::Reg(from), Location::Reg(to)) => self.copy(to, from, width),
+            (Location::Reg(from), Location::Reg(to)) => self.mov(to, from, width),
             (Location::Slot(slot), Location::Reg(to)) => self.load(to, Arg::Mem(self.slot(slot, 0)), width),
-            (Location::Constant(vreg), Location::Reg(to)) => self.make(to, constant(vreg), width),
+            (Location::Constant(vreg), Location::Reg(to)) => self.make(to, constant(vreg), width, rest),
             (Location::Reg(from), Location::Slot(slot)) => {
                 self.store(Arg::Mem(self.slot(slot, 0)), from, width.max(Width::W64))
             }
@@ -26,7 +27,7 @@ impl Run<'_> {
     }
 
     #[inline]
-    pub(super) fn copy(&mut self, to: Reg, from: Reg, width: Width) {
+    pub(super) fn mov(&mut self, to: Reg, from: Reg, width: Width) {
         if to != from {
             let width = width.max(Width::W32);
             let code = if to.class() == Class::Float {
@@ -67,9 +68,22 @@ impl Run<'_> {
         self.zero_flag = self.zero_flag.filter(|_| to.class() == Class::Float);
     }
 
-    fn make(&mut self, to: Reg, constant: Constant, width: Width) {
+    /// The first instruction from here on that touches the flags decides.
+    fn flags_are_live(&mut self, rest: Range<usize>) -> bool {
+        if !rest.is_empty() && !self.live_flags.0.contains(&rest.start) {
+            let traits = |position: usize| Op::of(self.code.function.insts[position].op).info().traits;
+            let next = rest
+                .clone()
+                .find(|&next| traits(next).intersects(Traits::READS_FLAGS | Traits::WRITES_FLAGS));
+            let are_read = next.is_some_and(|next| traits(next).contains(Traits::READS_FLAGS));
+            self.live_flags = (rest.start..next.map_or(rest.end, |next| next + 1), are_read);
+        }
+        !rest.is_empty() && self.live_flags.1
+    }
+
+    fn make(&mut self, to: Reg, constant: Constant, width: Width, rest: Range<usize>) {
         match constant {
-            Constant::Bits(0) if to.class() == Class::Float || !self.flags_are_live => self.clear(to),
+            Constant::Bits(0) if to.class() == Class::Float || !self.flags_are_live(rest) => self.clear(to),
             Constant::Bits(bits) if to.class() == Class::Float => {
                 let literal = self.literal(bits, width);
                 self.load(to, literal, width);
@@ -86,7 +100,7 @@ impl Run<'_> {
             Constant::Bits(bits) => {
                 self.asm.emit(Code::Mov_r64_imm64, [whole(to), Arg::Imm(bits as i64, OpKind::Immediate64)])
             }
-            Constant::Address(Base::Reserved(from), 0) => self.copy(to, from, Width::W64),
+            Constant::Address(Base::Reserved(from), 0) => self.mov(to, from, Width::W64),
             Constant::Address(base, offset) => {
                 self.asm
                     .emit(Code::Lea_r64_m, [whole(to), Arg::Mem(self.memory(Memory::at(base, offset), &[]))]);

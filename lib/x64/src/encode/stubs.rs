@@ -6,7 +6,7 @@ use super::{reg, whole};
 use crate::abi::{self, CALLEE, CONTEXT, HEAP_POINTER};
 use crate::assembler::{Arg, Assembler, Mem};
 use crate::ops::{AND, CMP, MOV, SUB, cond};
-use crate::registers::{self, RBP, RDI, RSI, RSP, XMM, dwarf};
+use crate::registers::{self, RBP, RCX, RDI, RDX, RSI, RSP, XMM, dwarf};
 use iced_x86::Code;
 use xlower_ir::object::LENGTH;
 use xlower_machine::Width::*;
@@ -17,7 +17,7 @@ const LOAD: Code = Code::Mov_r64_rm64;
 const STORE: Code = Code::Mov_rm64_r64;
 
 pub fn stub(asm: &mut Assembler, helper: Helper, helpers: &Helpers) -> Option<CompiledFunction> {
-    asm.start(0);
+    asm.buffer.start(0);
     match helper {
         Helper::Enter => enter(asm),
         Helper::SaveRegisters => save_registers(asm, helpers),
@@ -30,7 +30,7 @@ pub fn stub(asm: &mut Assembler, helper: Helper, helpers: &Helpers) -> Option<Co
 fn push_frame_pointer(asm: &mut Assembler) {
     asm.emit(Code::Push_r64, [whole(RBP)]);
     asm.frame_at(RSP, 16);
-    asm.unwind(Unwind::Saved { register: dwarf(RBP), depth: 16 });
+    asm.buffer.unwind(Unwind::Saved { register: dwarf(RBP), depth: 16 });
     asm.emit(LOAD, [whole(RBP), whole(RSP)]);
     asm.frame_at(RBP, 16);
 }
@@ -57,7 +57,7 @@ fn enter(asm: &mut Assembler) {
     asm.emit(Code::Push_rm64, [exit]);
     asm.emit(Code::Push_rm64, [idle_stack]);
     asm.emit(Code::Push_r64, [whole(RBP)]);
-    asm.unwind(Unwind::FrameThrough { register: dwarf(RSP), slot: 0, offset: 16 });
+    asm.buffer.unwind(Unwind::FrameThrough { register: dwarf(RSP), slot: 0, offset: 16 });
     asm.alu_imm(&MOV, W64, idle_stack, 0);
     asm.emit(LOAD, [whole(HEAP_POINTER), heap_pointer]);
 
@@ -96,6 +96,10 @@ fn save_registers(asm: &mut Assembler, helpers: &Helpers) {
     asm.emit(STORE, [context_field(context::HEAP_POINTER), whole(HEAP_POINTER)]);
     asm.emit(LOAD, [whole(RDI), whole(CONTEXT)]);
     asm.emit(LOAD, [whole(RSI), whole(RSP)]);
+    // The word before the call holds the size, and says which registers are references.
+    asm.emit(LOAD, [whole(RCX), Arg::Mem(Mem::at(RBP, 8))]);
+    asm.emit(Code::Movzx_r32_rm16, [reg(RDX, W32), Arg::Mem(Mem::at(RCX, -7))]);
+    asm.emit(Code::Movzx_r32_rm16, [reg(RCX, W32), Arg::Mem(Mem::at(RCX, -9))]);
     asm.transfer(Code::Call_rel32_64, Reference::Symbol(helpers.symbol(Helper::Allocate)));
     asm.emit(LOAD, [whole(HEAP_POINTER), context_field(context::HEAP_POINTER)]);
 
@@ -107,7 +111,7 @@ fn save_registers(asm: &mut Assembler, helpers: &Helpers) {
     leave(asm);
 }
 
-/// An underflow frame is a resume address one byte into this, and a fragment. Returning to it
+/// An underflow frame is a resume address four bytes into this, and a fragment. Returning to it
 /// puts the fragment's frames in its place, and returns to the first.
 fn underflow(asm: &mut Assembler, helpers: &Helpers) {
     let (fragment, left, carrier) = (CALLEE, RBP, whole(XMM[15]));
@@ -121,11 +125,11 @@ fn underflow(asm: &mut Assembler, helpers: &Helpers) {
     };
     // An unwinder looks up the byte before a resume address.
     asm.frame_at(RSP, 16);
-    asm.emit(Code::Nopd, []);
+    (0..4).for_each(|_| asm.emit(Code::Nopd, []));
     descriptor::encode(16, [0].into_iter()).into_iter().for_each(|word| asm.data_word(word));
     asm.emit(Code::Pop_r64, [whole(fragment)]);
     asm.frame_at(RSP, 8);
-    let (overflow, again) = (asm.new_label(), asm.new_label());
+    let (overflow, again) = (asm.buffer.new_label(), asm.buffer.new_label());
     asm.emit(Code::Mov_r32_rm32, [reg(left, W32), Arg::Mem(Mem::at(fragment, LENGTH))]);
     asm.alu_imm(&SUB, W32, reg(left, W32), (continuation::FRAMES / 8).into());
     asm.emit(Code::Neg_rm64, [whole(left)]);
@@ -133,14 +137,14 @@ fn underflow(asm: &mut Assembler, helpers: &Helpers) {
     asm.emit(Code::Neg_rm64, [whole(left)]);
     asm.emit(CMP.reg_rm[W64 as usize], [whole(RSP), context_field(context::STACK_LIMIT)]);
     asm.jump(Some(cond::BELOW), overflow);
-    asm.bind(again);
+    asm.buffer.bind(again);
     asm.emit(Code::Movups_xmm_xmmm128, [carrier, at(fragment, continuation::FRAMES - 16)]);
     asm.emit(Code::Movups_xmmm128_xmm, [at(RSP, -16), carrier]);
     asm.alu_imm(&SUB, W32, reg(left, W32), 2);
     asm.jump(Some(cond::ABOVE), again);
     asm.emit(Code::Pop_r64, [whole(CALLEE)]);
     asm.emit(Code::Jmp_rm64, [whole(CALLEE)]);
-    asm.bind(overflow);
+    asm.buffer.bind(overflow);
     asm.emit(Code::Lea_r64_m, [whole(RSP), at(RSP, 0)]);
     asm.overflow(helpers);
 }

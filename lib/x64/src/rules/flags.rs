@@ -1,10 +1,11 @@
 //! Rules that set the condition flags from an `i1`, and give the test that reads them.
 
 use super::integer::overflow_cond;
-use super::{exact, is_i32, wide};
+use super::is_i32;
 use crate::ops::{Op, cond};
+use xlower_codegen::parts::{exact, float_cond, int_cond, is_equality, is_just_before_user, wide};
 use xlower_codegen::{Arg, Rule, Selector, emit, rules};
-use xlower_ir::{Attr, FloatCond, Inst, InstData, IntCond, Opcode, Value};
+use xlower_ir::{FloatCond, InstData, IntCond, Value};
 use xlower_machine::Cond;
 use xlower_machine::Width::{self, *};
 
@@ -41,15 +42,6 @@ pub fn condition(s: &mut Selector, value: Value) -> Cond {
 fn flags(s: &mut Selector, op: Op, width: Width, [a, b]: [Arg; 2], test: Cond) -> Cond {
     emit!(s, op, width, a, b, test);
     test
-}
-
-fn int_cond(d: InstData) -> IntCond {
-    let Attr::IntCond(cond) = d.attr else { unreachable!("`icmp` has a condition") };
-    cond
-}
-
-fn is_equality(d: InstData) -> bool {
-    matches!(int_cond(d), IntCond::Eq | IntCond::Ne)
 }
 
 fn test(cond: IntCond) -> Cond {
@@ -103,7 +95,7 @@ fn test_bit(s: &mut Selector, d: InstData, bits: Value, index: Value) -> Cond {
 
 /// An unordered comparison sets the flags of "below", "equal" and "parity" all at once.
 fn compare_floats(s: &mut Selector, d: InstData, a: Value, b: Value) -> Cond {
-    let Attr::FloatCond(wanted) = d.attr else { unreachable!("`fcmp` has a condition") };
+    let wanted = float_cond(d);
     let (a, b, test) = match wanted {
         FloatCond::Ogt => (a, b, cond::ABOVE),
         FloatCond::Oge => (a, b, !cond::BELOW),
@@ -132,9 +124,4 @@ fn compare_floats(s: &mut Selector, d: InstData, a: Value, b: Value) -> Cond {
         [equal.into(), ordered.into()],
         if wanted == FloatCond::Oeq { !cond::EQUAL } else { cond::EQUAL },
     )
-}
-
-fn is_just_before_user(s: &Selector, inst: Inst) -> bool {
-    s.function.next_inst(inst) == Some(s.root())
-        && matches!(s.function.data(s.root()).opcode, Opcode::Branch | Opcode::Select)
 }

@@ -1,8 +1,7 @@
 //! Float arithmetic and conversions. A constant operand is read from a literal in memory.
 
-use super::exact;
-use super::integer::from;
 use crate::ops::Op;
+use xlower_codegen::parts::{exact, from, involves_ref};
 use xlower_codegen::{Rule, Selector, emit, rules};
 use xlower_ir::{Attr, FloatCond, InstData, Opcode, Type, Value};
 use xlower_machine::Width::W64;
@@ -32,10 +31,6 @@ fn arithmetic(d: InstData) -> Op {
         Opcode::FMul => Op::FMul,
         _ => Op::FDiv,
     }
-}
-
-fn involves_ref(d: InstData) -> bool {
-    d.ty == Type::Ref || d.attr == Attr::From(Type::Ref)
 }
 
 /// The only float selects that legalization leaves pick one of the two values that they strictly compare.

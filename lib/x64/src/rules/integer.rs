@@ -1,9 +1,10 @@
 //! Integer arithmetic and conversions.
 
-use super::{exact, is_i32, wide};
+use super::is_i32;
 use crate::ops::{Op, cond};
+use xlower_codegen::parts::{count_mask, exact, from, is_from_bit, wide};
 use xlower_codegen::{Arg, MemoryOperand, Rule, Selector, emit, rules};
-use xlower_ir::{Attr, InstData, Opcode, Promises, Type, Value};
+use xlower_ir::{InstData, Opcode, Promises, Type, Value};
 use xlower_machine::Width::{self, *};
 use xlower_machine::{Base, Cond};
 
@@ -47,9 +48,9 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
 
     trunc_bit:     Trunc [(reg a)]                                              => 1, emit!(s, Op::And, W32, s.result(), a, 1);
     zext:          ZExt [(reg a)]                                               => 1, emit!(s, Op::ZeroExtend, from(d), s.result(), a);
-    sext:          SExt [(reg a)] if d.attr != Attr::From(Type::I1)             => 1, emit!(s, sign_extension(d), from(d), s.result(), a);
-    sext_load:     SExt [(load m)] if d.attr != Attr::From(Type::I1)            => 2, emit!(s, sign_extension(d), from(d), s.result(), m);
-    sext_bit:      SExt [(reg a)] if d.attr == Attr::From(Type::I1)             => 2, emit!(s, Op::SignExtendBit, wide(d), s.result(), a);
+    sext:          SExt [(reg a)] if !is_from_bit(d)                            => 1, emit!(s, sign_extension(d), from(d), s.result(), a);
+    sext_load:     SExt [(load m)] if !is_from_bit(d)                           => 2, emit!(s, sign_extension(d), from(d), s.result(), m);
+    sext_bit:      SExt [(reg a)] if is_from_bit(d)                             => 2, emit!(s, Op::SignExtendBit, wide(d), s.result(), a);
 };
 
 fn binary(s: &mut Selector, d: InstData, a: Value, b: impl Into<Arg>) {
@@ -118,10 +119,6 @@ fn overflowing(s: &mut Selector, d: InstData, a: Value, b: impl Into<Arg>) {
     }
 }
 
-fn count_mask(d: InstData) -> i64 {
-    (d.ty.bits() - 1).into()
-}
-
 fn shift_by(s: &mut Selector, d: InstData, a: Value, count: i64) {
     match count & count_mask(d) {
         0 => emit!(s, Op::And, wide(d), s.result(), a, -1),
@@ -138,11 +135,6 @@ fn shift(s: &mut Selector, d: InstData, a: Value, count: impl Into<Arg>) {
         _ => (Op::Ror, exact(d)),
     };
     emit!(s, op, width, s.result(), a, count.into());
-}
-
-/// The width that a conversion starts from.
-pub fn from(d: InstData) -> Width {
-    Width::of(d.slot_type(xlower_ir::Slot::From))
 }
 
 fn sign_extension(d: InstData) -> Op {

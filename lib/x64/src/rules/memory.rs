@@ -1,8 +1,9 @@
 //! Addresses, loads, stores, atomics and the stack.
 
-use super::{exact, is_i32};
+use super::is_i32;
 use crate::abi::{HEAP_POINTER, va_list};
 use crate::ops::Op;
+use xlower_codegen::parts::{alignment, exact, order, symbol};
 use xlower_codegen::{Arg, MemoryOperand, Rule, Selector, emit, rules};
 use xlower_ir::{Address, Attr, InstData, Opcode, Order, Value};
 use xlower_machine::Width::*;
@@ -10,7 +11,7 @@ use xlower_machine::{Base, Constant, Memory};
 
 pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     offset:        Offset []                                                 => 1, offset(s);
-    thread_local:  Address []                                                => 2, emit!(s, Op::ThreadLocal, W64, s.result(), symbol(d));
+    thread_local:  Address []                                                => 2, emit!(s, Op::ThreadLocal, W64, s.result(), MemoryOperand::fixed(Base::Symbol(symbol(d)), 0));
     load:          Load []                                                   => 2, emit!(s, Op::Load, exact(d), s.result(), s.address());
     store_imm:     Store [(int k)] if is_i32(k) && order(d) != Order::SeqCst => 2, emit!(s, Op::Store, exact(d), k, s.address());
     store_reg:     Store [(reg a)] if order(d) != Order::SeqCst              => 2, emit!(s, Op::Store, exact(d), a, s.address());
@@ -44,16 +45,6 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     set_heap_pointer: SetHeapPointer [(reg pointer)]                         => 1, emit!(s, Op::SetHeapPointer, W64, pointer);
     va_start:      VaStart [(reg list)]                                      => 10, va_start(s, list);
 };
-
-fn order(d: InstData) -> Order {
-    let Attr::Memory { order, .. } = d.attr else { unreachable!("a store has a memory operand") };
-    order
-}
-
-fn symbol(d: InstData) -> MemoryOperand {
-    let Attr::Symbol(symbol) = d.attr else { unreachable!("`address` names a symbol") };
-    MemoryOperand::fixed(Base::Symbol(symbol), 0)
-}
 
 /// A sum of two terms is an `add`, which the encoder makes a `lea` if that saves a copy.
 fn offset(s: &mut Selector) {
@@ -93,9 +84,8 @@ fn update(s: &Selector, store: InstData, stored: Value) -> Option<(Op, Value)> {
 }
 
 fn stack_alloc(s: &mut Selector, d: InstData, size: Value) {
-    let Attr::Align { log2 } = d.attr else { unreachable!("`stack_alloc` has an alignment") };
     s.out.has_dynamic_stack = true;
-    emit!(s, Op::StackAlloc, W64, s.result(), s.temp(), size, 1i64 << log2);
+    emit!(s, Op::StackAlloc, W64, s.result(), s.temp(), size, alignment(d));
 }
 
 fn va_start(s: &mut Selector, list: Value) {

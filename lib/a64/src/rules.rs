@@ -1,0 +1,24 @@
+//! The selection rules. A rule's cost is its instructions plus its memory accesses.
+//!
+//! A value narrower than its register has garbage above it. Legalization has widened whatever would read that.
+
+pub mod control;
+pub mod flags;
+pub mod float;
+pub mod integer;
+pub mod memory;
+
+use xlower_ir::{Function, Inst, Opcode, Type};
+
+/// Writing 32 bits of a register clears the rest.
+pub fn zero_extends(function: &Function, inst: Inst) -> bool {
+    use Opcode::*;
+    let data = function.data(inst);
+    match data.opcode {
+        Load | ZExt | ICmp | FCmp => true,
+        And if function.signed(function.args(inst)[1]).is_some_and(|mask| mask >= 0) => true,
+        Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | Rotl | Rotr | UDiv | SDiv | URem | SRem
+        | Select | SExt | Bswap | Clz | Ctz | Popcount => data.ty == Type::I32,
+        _ => false,
+    }
+}
