@@ -11,9 +11,6 @@ use clap::Parser;
 
 use crate::command::{command, run};
 
-/// Many of csmith's programs never end, and nearly all the others end at once. One that takes clang's
-/// build longer than this is dropped.
-const REFERENCE_SECONDS: &str = "0.3";
 const GENEROUS_SECONDS: &str = "120";
 /// How `timeout` says that it stopped the command.
 const TIMED_OUT: i32 = 124;
@@ -26,6 +23,9 @@ struct Options {
     count: usize,
     #[arg(long, default_value_t = 1)]
     first_seed: u64,
+    /// Compile for AArch64, and run under qemu
+    #[arg(long)]
+    aarch64: bool,
     /// Where csmith.h is
     #[arg(long, default_value = "/usr/include/csmith")]
     headers: PathBuf,
@@ -40,8 +40,29 @@ enum Verdict {
     Differs(anyhow::Error),
 }
 
+/// The programs for one target.
+struct Machine {
+    triple: &'static str,
+    linker: &'static str,
+    /// What goes before a program's name to run it.
+    emulator: &'static [&'static str],
+    /// Many of csmith's programs never end, and nearly all the others end at once. One that takes clang's
+    /// build longer than this is dropped.
+    reference_seconds: &'static str,
+}
+
+const X86_64: Machine =
+    Machine { triple: "--target=x86_64-linux-gnu", linker: "cc", emulator: &[], reference_seconds: "0.3" };
+const AARCH64: Machine = Machine {
+    triple: "--target=aarch64-linux-gnu",
+    linker: "aarch64-linux-gnu-gcc",
+    emulator: &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+    reference_seconds: "0.6",
+};
+
 struct Campaign {
     options: Options,
+    machine: Machine,
     /// The directory of xopt and xllc.
     tools: PathBuf,
     next_seed: AtomicU64,
@@ -50,8 +71,8 @@ struct Campaign {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let next_seed = options.first_seed.into();
-    let campaign = Campaign { options, tools: build_tools()?, next_seed, started: 0.into() };
+    let (next_seed, machine) = (options.first_seed.into(), if options.aarch64 { AARCH64 } else { X86_64 });
+    let campaign = Campaign { options, machine, tools: build_tools()?, next_seed, started: 0.into() };
     let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let failed = std::thread::scope(|scope| -> Result<usize> {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(|| campaign.work())).collect();
@@ -111,8 +132,9 @@ impl Campaign {
 
         let unoptimized = self.translate(&source, "-O0")?;
         let reference = scratch.join("reference");
-        run(command!("clang-22", "-w", unoptimized, "-o", reference))?;
-        let ended = command!("timeout", REFERENCE_SECONDS, reference).output()?;
+        run(command!("clang-22", self.machine.triple, "-w", unoptimized, "-o", reference))?;
+        let ended = command!("timeout", self.machine.reference_seconds; self.machine.emulator; [&reference])
+            .output()?;
         if ended.status.code() == Some(TIMED_OUT) {
             return Ok(Verdict::Endless);
         }
@@ -127,7 +149,9 @@ impl Campaign {
     fn translate(&self, source: &Path, level: &str) -> Result<PathBuf> {
         let module = source.with_file_name(format!("clang{level}.ll"));
         let flags = [level, "-S", "-emit-llvm", "-w", "-fPIC", "-fno-vectorize", "-fno-slp-vectorize"];
-        run(command!("clang-22", "-I", self.options.headers, source, "-o", module; flags))?;
+        run(
+            command!("clang-22", self.machine.triple, "-I", self.options.headers, source, "-o", module; flags),
+        )?;
         Ok(module)
     }
 
@@ -138,8 +162,8 @@ impl Campaign {
             let program = module.with_extension(format!("xllc{level}"));
             let (xllc, object) = (self.tools.join("xllc"), program.with_added_extension("o"));
             run(command!("timeout", GENEROUS_SECONDS, xllc, lir, level, "-check-allocation", "-o", object))?;
-            run(command!("cc", object, "-o", program))?;
-            let output = run(command!("timeout", GENEROUS_SECONDS, program))?;
+            run(command!(self.machine.linker, object, "-o", program))?;
+            let output = run(command!("timeout", GENEROUS_SECONDS; self.machine.emulator; [&program]))?;
             ensure!(output == expected, "{} printed {output:?} instead of {expected:?}", program.display());
         }
         Ok(())
