@@ -1,8 +1,8 @@
 #![doc = include_str!("../docs/library.md")]
 
 pub use xlower_driver::{
-    Color, CompileOptions, Compiled, DebugOptions, Invalid, MODEL_REGISTERS, Nesting, OptLevel, PASSES, Pass,
-    PassRun, Pipeline, Source, Stage, Target, TextLines, Verified, compile, print, read,
+    Color, CompileOptions, Compiled, Cpu, DebugOptions, Invalid, MODEL_REGISTERS, Nesting, OptLevel, PASSES,
+    Pass, PassRun, Pipeline, Source, Stage, Target, TextLines, Verified, compile, print, read,
     read_without_llvm_positions, render, render_remarks, verify, write,
 };
 

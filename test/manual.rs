@@ -37,7 +37,8 @@ fn examples_verify_and_reprint() {
 
 #[test]
 fn every_operation_has_a_round_trip_test() {
-    let mut missing = Opcode::ALL.to_vec();
+    let mut missing: Vec<Opcode> =
+        Opcode::ALL.iter().copied().filter(|&opcode| opcode != Opcode::Native).collect();
     for test in ["test/syntax/operations.lir", "test/syntax/operations.bir", "test/syntax/operations.cir"] {
         read(&Source::new(test, fs::read_to_string(path(test)).unwrap())).into_module().edit_functions(
             |function, _| {
@@ -62,17 +63,20 @@ fn the_table_of_passes_is_current() {
 
 #[test]
 fn the_table_of_operations_is_current() {
-    let shared: Vec<Opcode> = Opcode::ALL
-        .iter()
-        .copied()
-        .filter(|opcode| opcode.is_legal_at(Level::Bir) && opcode.is_legal_at(Level::Lir))
-        .collect();
+    let shared =
+        Opcode::ALL.iter().filter(|opcode| opcode.is_legal_at(Level::Bir) && opcode.is_legal_at(Level::Lir));
+    let (vectors, scalars): (Vec<Opcode>, Vec<Opcode>) = shared.partition(|opcode| opcode.is_for_vectors());
+    check_operations("docs/lir.md", &scalars);
+    check_operations("docs/vectors.md", &vectors);
+}
+
+fn check_operations(page: &str, shared: &[Opcode]) {
     let mut table = "| operations | T | operands | results | promises |\n|---|---|---|---|---|\n".to_owned();
     for alike in shared.chunk_by(|&first, &second| columns(first) == columns(second)) {
         let names: Vec<String> = alike.iter().map(|opcode| format!("`{opcode}`")).collect();
         table += &format!("| {} | {} |\n", names.join(" "), columns(alike[0]).join(" | "));
     }
-    check_table("docs/lir.md", "operations", &table);
+    check_table(page, "operations", &table);
 }
 
 fn columns(opcode: Opcode) -> [String; 4] {
@@ -85,17 +89,21 @@ fn columns(opcode: Opcode) -> [String; 4] {
         TypeClass::Comparable => "int, ptr, ref",
         TypeClass::Atomic => "bytes, ptr",
         TypeClass::Promoted => "i32, i64, f64, ptr",
+        TypeClass::Lane => "bytes, float",
         TypeClass::Any => "any",
     };
     let slot = |slot: &Slot| match slot {
         Slot::T => "T",
         Slot::From => "the written type",
+        Slot::Lane => "a lane",
         Slot::Is(ty) => ty.name(),
     };
     let (before, after) = match info.shape {
         Shape::Plain | Shape::Convert | Shape::IntCompare | Shape::FloatCompare | Shape::Fence => {
             (None, None)
         }
+        Shape::Lanes if opcode == Opcode::Vector => (Some("its lanes"), None),
+        Shape::Lanes => (None, (opcode == Opcode::Shuffle).then_some("indices")),
         Shape::Memory => (Some("an address"), None),
         Shape::Symbol => (Some("a symbol"), None),
         Shape::Block | Shape::Jump | Shape::PushFrame => (Some("a block"), None),

@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use xlower::{CompileOptions, DebugOptions, MODEL_REGISTERS, OptLevel, Stage, Target, TextLines};
+use xlower::{CompileOptions, Cpu, DebugOptions, MODEL_REGISTERS, OptLevel, Stage, Target, TextLines};
 
 const EXAMPLES: &str = "\
 A long option takes one dash or two.
@@ -21,6 +21,7 @@ Examples:
   xllc in.ll -O0 -o out.o              compile LLVM's IR, as fast as possible
   xllc in.cir -g -O0 -o out.o          compile for a debugger
   xllc in.bir -filetype=asm -o -       show the assembly
+  xllc in.lir -mcpu=native -o out.o    use all that this processor has
   xllc in.bir -target=aarch64 -o out.o compile for another machine
   xllc in.bir -target=model -regs=4 -print-cost -o -
                                        add up costs on the textbook machine
@@ -57,6 +58,9 @@ struct Options {
     /// The machine to compile for [default: the module's own, or else x86-64]
     #[arg(long, value_parser = common::keyword_parser(Target::ALL, Target::name))]
     target: Option<Target>,
+    /// The x86-64 processors to compile for: any, those with AVX2 and BMI, or this one
+    #[arg(long, value_name = "CPU", default_value = "generic", value_parser = common::keyword_parser(Cpu::ALL, Cpu::name))]
+    mcpu: Cpu,
     /// How many registers the model machine has for integers, and as many for floats [default: 8]
     #[arg(long, value_name = "N", value_parser = register_count())]
     regs: Option<u8>,
@@ -107,6 +111,11 @@ fn run(options: Options) -> Outcome {
     let (filetype, source) = (options.filetype(), common::read_input(&options.input)?);
     let read = if options.debug { xlower::read } else { xlower::read_without_llvm_positions };
     let module = read(&source).map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
+    if options.mcpu != Cpu::Generic
+        && options.target.or(module.target.map(|(own, _)| own)).is_some_and(|target| target != Target::X86_64)
+    {
+        Options::command().error(ErrorKind::ArgumentConflict, "-mcpu is for -target=x86-64").exit()
+    }
     // Without a working directory, a debugger looks for relative names in its own.
     let debug = options.debug.then(|| DebugOptions {
         directory: std::env::current_dir().unwrap_or_default(),
@@ -117,6 +126,7 @@ fn run(options: Options) -> Outcome {
     let source = (options.cir.remarks || !is_at_home || !module.asm_blocks.is_empty()).then_some(source);
     let compile_options = CompileOptions {
         target: options.target,
+        cpu: options.mcpu,
         model_registers: options.regs.unwrap_or(CompileOptions::default().model_registers),
         print_cost: options.print_cost,
         opt_level: options.opt_level,

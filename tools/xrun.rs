@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use xlower::interpreter::{self, Stop};
 use xlower::ir::{Diagnostic, Level, Module};
 use xlower::jit::{Jit, JitError, JitOptions};
-use xlower::{Nesting, OptLevel, Pass, Pipeline, Source, Verified};
+use xlower::{Cpu, Nesting, OptLevel, Pass, Pipeline, Source, Verified};
 
 const EXAMPLES: &str = "\
 A long option takes one dash or two. All that follows FILE is for the program.
@@ -36,6 +36,9 @@ struct Options {
     /// 0 compiles fastest, 1 is the full code generator, and 2 runs the optimizer first
     #[arg(short = 'O', value_name = "LEVEL", default_value = "1", value_parser = common::opt_level_parser())]
     opt_level: OptLevel,
+    /// The processors to compile for; the code uses nothing that this one lacks
+    #[arg(long, value_name = "CPU", default_value = "native", value_parser = common::keyword_parser(Cpu::ALL, Cpu::name))]
+    mcpu: Cpu,
     /// How CIR's nested functions reach outer variables. The interpreter runs them as written without this [default: auto]
     #[arg(long, value_name = "HOW", value_parser = common::keyword_parser(Nesting::ALL, Nesting::name))]
     nested: Option<Nesting>,
@@ -104,6 +107,7 @@ fn execute(module: Verified, options: Options) -> Result<std::convert::Infallibl
     let jit = Jit::new(JitOptions {
         opt_level: options.opt_level.min(OptLevel::O1),
         threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+        cpu: options.mcpu,
         redefinable: false,
         perf_map: options.perf_map.then(perf_map).transpose()?,
         ..JitOptions::default()

@@ -11,7 +11,7 @@ use xlower_ir::{
 };
 
 use crate::command::run;
-use crate::scratch::{LEVELS, Scratch, built, interpreter};
+use crate::scratch::{Scratch, built, interpreter, variants};
 use crate::values::is_nan;
 
 pub const WORD_COUNT: usize = 11;
@@ -84,11 +84,11 @@ pub fn check_natively(
     let whole =
         scratch.write("whole.lir", xlower_syntax::print(&module) + include_str!("Inputs/harness.lir"))?;
     check_batch(interpreter(&whole), &returning, scratch).context("in the interpreter")?;
-    for level in LEVELS {
-        let program = scratch.build(&lir, &[level], &[&harness])?;
+    for options in variants() {
+        let program = scratch.build(&lir, &options, &[&harness])?;
         // A trap ends the process, so each gets its own.
         for batch in [&returning[..]].into_iter().chain(trapping.chunks(1)) {
-            check_batch(built(&program), batch, scratch).with_context(|| format!("at {level}"))?;
+            check_batch(built(&program), batch, scratch).with_context(|| format!("with {options:?}"))?;
         }
     }
     Ok(())

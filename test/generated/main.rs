@@ -9,6 +9,7 @@ mod cir;
 mod command;
 mod experiment;
 mod harness;
+mod llvm_vectors;
 mod machine;
 mod operations;
 mod program;
@@ -17,6 +18,7 @@ mod scalar;
 mod scratch;
 mod target;
 mod values;
+mod vectors;
 
 use std::ops::Range;
 use std::process::ExitCode;
@@ -39,7 +41,9 @@ fn main() -> Result<ExitCode> {
         }
     }
     let mut tallies = Vec::new();
-    for (family, count) in [(Family::Program, 300), (Family::Machine, 48), (Family::Cir, 200)] {
+    for (family, count) in
+        [(Family::Program, 300), (Family::Machine, 48), (Family::Cir, 200), (Family::Vectors, 160)]
+    {
         let tally = Arc::default();
         trials.extend(family.trials(seeds(0..count)?, &tally));
         tallies.push((family, tally));
@@ -52,6 +56,11 @@ fn main() -> Result<ExitCode> {
             let test = move |at: &Scratch| abi::test(compiler, seed, at);
             trials.push(trial_with_files(format!("abi/{compiler}/{seed}"), test).with_ignored_flag(ignored));
         }
+    }
+    for seed in seeds(0..4)? {
+        let ignored = !forbids_skipping && which::which("clang-22").is_err();
+        let test = move |at: &Scratch| llvm_vectors::test(seed, at);
+        trials.push(trial_with_files(format!("imported/{seed}"), test).with_ignored_flag(ignored));
     }
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
     for (family, tally) in tallies {

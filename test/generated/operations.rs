@@ -28,8 +28,9 @@ pub fn conditions(ty: Type) -> &'static [IntCond] {
     if ty == Type::Ref { &[IntCond::Eq, IntCond::Ne] } else { IntCond::ALL }
 }
 
+/// Only scalars.
 pub fn types(keep: impl Fn(Type) -> bool) -> Vec<Type> {
-    Type::ALL.iter().copied().filter(|&ty| keep(ty)).collect()
+    Type::ALL.iter().copied().filter(|&ty| !ty.is_vector() && keep(ty)).collect()
 }
 
 pub fn arg_types(inst: InstData) -> Vec<Type> {

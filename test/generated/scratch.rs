@@ -12,6 +12,12 @@ use crate::target;
 
 pub const LEVELS: [&str; 3] = ["-O0", "-O1", "-O2"];
 
+/// The options to compile with: each level, and on x86-64 also with all that this processor has.
+pub fn variants() -> Vec<Vec<&'static str>> {
+    let native = (!target::is_emulated()).then(|| vec!["-O1", "-mcpu=native"]);
+    LEVELS.into_iter().map(|level| vec![level]).chain(native).collect()
+}
+
 pub struct Scratch(PathBuf);
 
 impl Display for Scratch {

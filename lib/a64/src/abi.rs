@@ -13,7 +13,7 @@ pub const CALLEE: Reg = X[15];
 
 const C_VALUES: [&[Reg]; 2] = [X.split_at(8).0, V.split_at(8).0];
 
-/// Only the low halves of `v8` to `v15` are preserved, and no wider value lives across a call.
+/// Only the low halves of `v8` to `v15` are preserved, and the allocator leaves no wider value in one across a call.
 pub const C: Abi = Abi {
     args: C_VALUES,
     results: C_VALUES,
@@ -56,11 +56,11 @@ fn classify(layouts: &Layouts, layout: LayoutId) -> Way {
     }
 }
 
-/// The type of a struct that is one to four floats of that type, without padding.
+/// The type of a struct that is one to four floats or vectors of that type, without padding.
 fn homogeneous_float(layouts: &Layouts, layout: LayoutId) -> Option<Type> {
-    let size = Some(layouts.size(layout)).filter(|&size| size <= 32)?;
+    let size = Some(layouts.size(layout)).filter(|&size| size <= 64)?;
     let members = scalars(layouts, layout);
-    let &(ty, _) = members.first().filter(|(ty, _)| ty.is_float())?;
+    let &(ty, _) = members.first().filter(|(ty, _)| ty.is_float() || *ty == Type::V128)?;
     let is_filled = (0..size).step_by(ty.bytes() as usize).all(|offset| members.contains(&(ty, offset)));
     let is_uniform =
         members.iter().all(|&(other, offset)| other == ty && offset % u64::from(ty.bytes()) == 0);

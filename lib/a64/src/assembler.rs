@@ -111,7 +111,7 @@ impl Assembler {
         match (to.class(), width) {
             _ if to == from => {}
             (Class::Int, _) => self.emit(MOV.sized(width).reg(to, D).reg(from, M)),
-            (Class::Float, W128) => self.emit(MOV_VECTOR.regs([to, from, from])),
+            (Class::Float, W128) => self.emit(VORR.regs([to, from, from])),
             (Class::Float, _) => self.emit(FMOV.float_sized(width).regs([to, from])),
         }
     }

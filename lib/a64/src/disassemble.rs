@@ -6,7 +6,11 @@ use crate::words::{A, D, M, Mode, N, Operand, ROWS, Row, Word, cond};
 use xlower_machine::{CompiledFunction, Cond, Line, Mention, RelocationKind};
 
 /// One line for each instruction. `name` spells what the code mentions.
-pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) -> String) -> Vec<Line> {
+pub fn disassemble(
+    function: &CompiledFunction,
+    _: &[u32],
+    name: &mut dyn FnMut(Mention) -> String,
+) -> Vec<Line> {
     let rows: Vec<(u32, &Row)> = ROWS
         .iter()
         .map(|row| (!row.operands.iter().fold(0, |free, operand| free | operand.bits()), row))
@@ -67,6 +71,15 @@ impl Operand {
             Operand::Single(Mode::Unscaled) => 0xc4df_f3ff,
             Operand::Single(Mode::Indexed) => 0xc4df_13ff,
             Operand::Pair => 0xc5bf_ffff,
+            Operand::L(at) | Operand::Wider(at) | Operand::OneLane(at) => 31 << at | 3 << 22,
+            Operand::Floats(at) => 31 << at | 1 << 22,
+            Operand::Bytes(at) | Operand::Table(at) | Operand::ShiftedLanes(at) => 31 << at,
+            Operand::Skipped => 15 << 11,
+            Operand::LeftCount | Operand::RightCount => 127 << 16,
+            Operand::Elements(at)
+            | Operand::Element(at)
+            | Operand::FirstElement(at)
+            | Operand::ElementInteger(at) => 31 << at | 31 << 16,
         }
     }
 
@@ -177,7 +190,35 @@ impl Inst<'_> {
             }
             Operand::Single(mode) => self.single(mode),
             Operand::Pair => self.pair(),
+            _ => self.vector_operand(operand),
         })
+    }
+
+    fn vector_operand(&self, operand: Operand) -> String {
+        let word = self.word;
+        let (size, shift, element) = (word.field(22, 2), word.field(16, 7), word.field(16, 5));
+        let lanes =
+            |at, size: u32| format!("v{}.{}", word.field(at, 5), ["16b", "8h", "4s", "2d"][size as usize]);
+        let letter = |size: u32| ['b', 'h', 's', 'd'][size as usize];
+        let lane =
+            |at, index| format!("v{}.{}[{index}]", word.field(at, 5), letter(element.trailing_zeros()));
+        match operand {
+            Operand::L(at) => lanes(at, size),
+            Operand::Wider(at) => lanes(at, size + 1),
+            Operand::OneLane(at) => format!("{}{}", letter(size), word.field(at, 5)),
+            Operand::Floats(at) => lanes(at, 2 | size),
+            Operand::Bytes(at) => lanes(at, 0),
+            Operand::Table(at) => format!("{{ {} }}", lanes(at, 0)),
+            Operand::Skipped => format!("#{}", word.field(11, 4)),
+            Operand::ShiftedLanes(at) => lanes(at, shift.ilog2() - 3),
+            Operand::LeftCount => format!("#{}", shift - (1 << shift.ilog2())),
+            Operand::RightCount => format!("#{}", (2 << shift.ilog2()) - shift),
+            Operand::Elements(at) => lanes(at, element.trailing_zeros()),
+            Operand::Element(at) => lane(at, element >> (element.trailing_zeros() + 1)),
+            Operand::FirstElement(at) => lane(at, 0),
+            Operand::ElementInteger(at) => self.integer(at, element.trailing_zeros() == 3),
+            _ => unreachable!("the rest are not for vectors"),
+        }
     }
 
     fn single(&mut self, mode: Mode) -> String {

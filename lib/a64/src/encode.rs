@@ -16,7 +16,7 @@ use xlower_codegen::{Buffer, Emit, Encode, Finished, Label, Landmark};
 use xlower_ir::entity::EntityRef;
 use xlower_machine::Width::{self, *};
 use xlower_machine::{
-    Base, Class, CompiledFunction, Cond, Constant, Location, Memory, Move, Operand, Reference, Reg,
+    Base, Class, CompiledFunction, Cond, Constant, Literal, Location, Memory, Move, Operand, Reference, Reg,
     RelocationKind, SlotId,
 };
 use xlower_runtime::{Helper, Helpers};
@@ -132,9 +132,8 @@ impl Run<'_> {
     #[inline]
     fn place(&self, memory: Memory, operands: &[Operand]) -> Place {
         let registers = &operands[operands.len() - memory.operand_count()..];
-        let held = |operand: &Operand| operand.reg.expect("an address is in registers");
         let place = match memory.base {
-            Base::Operand => Place::at(held(&registers[0]), memory.offset),
+            Base::Operand => Place::at(registers[0].held(), memory.offset),
             Base::Reserved(base) => Place::at(base, memory.offset),
             Base::Slot(slot) => self.slot(slot, memory.offset),
             Base::Incoming if self.is_framed => {
@@ -144,7 +143,7 @@ impl Run<'_> {
             base => unreachable!("{base:?} goes through a register"),
         };
         let index =
-            registers.last().filter(|_| memory.scale != 0).map(|index| (held(index), memory.scale.ilog2()));
+            registers.last().filter(|_| memory.scale != 0).map(|index| (index.held(), memory.scale.ilog2()));
         Place { index, ..place }
     }
 
@@ -172,13 +171,25 @@ impl Run<'_> {
             Constant::Contents(base, offset) => {
                 self.asm.load(to, self.place(Memory::at(base, offset), &[]), width)
             }
+            Constant::Vector(id) => {
+                let (literal, via) =
+                    (Literal { contents: self.code.function.vectors[id], width }, SCRATCH[1]);
+                let (target, words) =
+                    (self.asm.buffer.literal(literal), [ADRP.reg(via, D), ADD_IMM.sized(W64).regs([via; 2])]);
+                self.asm.link(RelocationKind::Direct, target, 0, &words);
+                self.asm.load(to, Place::at(via, 0), width);
+            }
             Constant::Bits(bits) if to.class() == Class::Int => self.asm.constant(to, bits),
             Constant::Bits(0) => self.asm.emit(MOVI_ZERO.reg(to, D)),
             Constant::Bits(bits) => match immediates::float(bits, width).filter(|_| width != W128) {
                 Some(fields) => self.asm.emit(FMOV_IMM.float_sized(width).reg(to, D).with(fields, 13)),
                 None => {
                     self.asm.constant(SCRATCH[1], bits);
-                    let word = if width == W128 { DUP } else { FMOV_IN.sized(width).float_sized(width) };
+                    let word = if width == W128 {
+                        DUP_IN.with(0b1000, 16)
+                    } else {
+                        FMOV_IN.sized(width).float_sized(width)
+                    };
                     self.asm.emit(word.regs([to, SCRATCH[1]]));
                 }
             },

@@ -8,6 +8,7 @@ mod immediates;
 mod ops;
 mod registers;
 mod rules;
+mod vector;
 mod words;
 
 use ops::Op;
@@ -54,6 +55,10 @@ pub const TARGET: Target = Target {
     has_link_register: true,
     largest_scale: 128,
     addresses_symbols: false,
+    has_wide_vectors: false,
+    features: 0,
+    costs: &[],
+    lower_vector: vector::lower,
     expansions: &[
         (expand::WIDENED, expand::widen),
         (&[SMin, SMax, UMin, UMax], expand::min_max),

@@ -23,6 +23,12 @@ pub enum Form {
     Plain(Word),
     /// Between an integer of the instruction's width and a float of this one.
     Convert(Word, Width),
+    /// On lanes of the instruction's width.
+    Lanes(Word),
+    /// With its immediate in the field that starts at this bit.
+    Field(Word, u32),
+    /// The result starts as the first source. An immediate says which lane changes.
+    Merge(Word),
     /// A loop that stores what this makes of the old value and the operand.
     Atomic(Option<Word>),
     /// The encoder has a case for it.
@@ -113,6 +119,72 @@ operations! { Form;
     F32ToUnsigned  "fcvtzu32"      UNARY,                [] => Convert(FCVTZU, Width::W32);
     F64ToUnsigned  "fcvtzu64"      UNARY,                [] => Convert(FCVTZU, Width::W64);
     Reinterpret    "fmov"          UNARY,                [] => Special;
+
+    VAdd           "add"           BINARY,               [] => Lanes(VADD);
+    VSub           "sub"           BINARY,               [] => Lanes(VSUB);
+    VMul           "mul"           BINARY,               [] => Lanes(VMUL);
+    Cmeq           "cmeq"          BINARY,               [] => Lanes(CMEQ);
+    Cmgt           "cmgt"          BINARY,               [] => Lanes(CMGT);
+    Cmge           "cmge"          BINARY,               [] => Lanes(CMGE);
+    Cmhi           "cmhi"          BINARY,               [] => Lanes(CMHI);
+    Cmhs           "cmhs"          BINARY,               [] => Lanes(CMHS);
+    Smax           "smax"          BINARY,               [] => Lanes(SMAX);
+    Smin           "smin"          BINARY,               [] => Lanes(SMIN);
+    Umax           "umax"          BINARY,               [] => Lanes(UMAX);
+    Umin           "umin"          BINARY,               [] => Lanes(UMIN);
+    Sqadd          "sqadd"         BINARY,               [] => Lanes(SQADD);
+    Uqadd          "uqadd"         BINARY,               [] => Lanes(UQADD);
+    Sqsub          "sqsub"         BINARY,               [] => Lanes(SQSUB);
+    Uqsub          "uqsub"         BINARY,               [] => Lanes(UQSUB);
+    Sshl           "sshl"          BINARY,               [] => Lanes(SSHL);
+    Ushl           "ushl"          BINARY,               [] => Lanes(USHL);
+    Zip1           "zip1"          BINARY,               [] => Lanes(ZIP1);
+    Zip2           "zip2"          BINARY,               [] => Lanes(ZIP2);
+    Uzp1           "uzp1"          BINARY,               [] => Lanes(UZP1);
+    Uzp2           "uzp2"          BINARY,               [] => Lanes(UZP2);
+    VAbs           "abs"           UNARY,                [] => Lanes(VABS);
+    VNeg           "neg"           UNARY,                [] => Lanes(VNEG);
+    VClz           "clz"           UNARY,                [] => Lanes(VCLZ);
+    Uaddlp         "uaddlp"        UNARY,                [] => Lanes(UADDLP);
+    Addv           "addv"          UNARY,                [] => Lanes(VADDV);
+    Smaxv          "smaxv"         UNARY,                [] => Lanes(SMAXV);
+    Sminv          "sminv"         UNARY,                [] => Lanes(SMINV);
+    Umaxv          "umaxv"         UNARY,                [] => Lanes(UMAXV);
+    Uminv          "uminv"         UNARY,                [] => Lanes(UMINV);
+    VAnd           "and"           BINARY,               [] => Plain(VAND);
+    VBic           "bic"           BINARY,               [] => Plain(VBIC);
+    VOrr           "orr"           BINARY,               [] => Plain(VORR);
+    VEor           "eor"           BINARY,               [] => Plain(VEOR);
+    Bsl            "bsl"           [DEF, USE, LATE, LATE], [TIED] => Merge(BSL);
+    VNot           "mvn"           UNARY,                [] => Plain(VNOT);
+    VCnt           "cnt"           UNARY,                [] => Plain(VCNT);
+    Ext            "ext"           BINARY,               [] => Field(EXT, 11);
+    Tbl            "tbl"           BINARY,               [] => Plain(TBL);
+    VFadd          "fadd"          BINARY,               [] => Float(VFADD);
+    VFsub          "fsub"          BINARY,               [] => Float(VFSUB);
+    VFmul          "fmul"          BINARY,               [] => Float(VFMUL);
+    VFdiv          "fdiv"          BINARY,               [] => Float(VFDIV);
+    Fcmeq          "fcmeq"         BINARY,               [] => Float(FCMEQ);
+    Fcmge          "fcmge"         BINARY,               [] => Float(FCMGE);
+    Fcmgt          "fcmgt"         BINARY,               [] => Float(FCMGT);
+    VFneg          "fneg"          UNARY,                [] => Float(VFNEG);
+    VFabs          "fabs"          UNARY,                [] => Float(VFABS);
+    VFsqrt         "fsqrt"         UNARY,                [] => Float(VFSQRT);
+    VScvtf         "scvtf"         UNARY,                [] => Float(VSCVTF);
+    VUcvtf         "ucvtf"         UNARY,                [] => Float(VUCVTF);
+    VFcvtzs        "fcvtzs"        UNARY,                [] => Float(VFCVTZS);
+    VFcvtzu        "fcvtzu"        UNARY,                [] => Float(VFCVTZU);
+    Fcvtl          "fcvtl"         UNARY,                [] => Plain(FCVTL);
+    Fcvtn          "fcvtn"         UNARY,                [] => Plain(FCVTN);
+    VShl           "shl"           UNARY,                [] => Field(VSHL, 16);
+    Ushr           "ushr"          UNARY,                [] => Field(USHR, 16);
+    Sshr           "sshr"          UNARY,                [] => Field(SSHR, 16);
+    DupIn          "dup"           UNARY,                [] => Field(DUP_IN, 16);
+    DupLane        "dup"           UNARY,                [] => Field(DUP_LANE, 16);
+    InsIn          "ins"           [DEF, USE, LATE],     [TIED] => Merge(INS_IN);
+    InsLane        "ins"           [DEF, USE, LATE],     [TIED] => Merge(INS_LANE);
+    UmovW          "umov"          UNARY,                [] => Field(UMOV_W, 16);
+    UmovX          "umov"          UNARY,                [] => Field(UMOV_X, 16);
 
     Swap           "swap"          [DEF, LATE, LATE],    [] => Atomic(None);
     FetchAdd       "fetch_add"     [DEF, LATE, LATE],    [] => Atomic(Some(ADD));

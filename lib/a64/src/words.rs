@@ -150,6 +150,24 @@ pub enum Operand {
     /// All but the mnemonic of a load or a store of one register, and of two.
     Single(Mode),
     Pair,
+    /// A register with lanes of the instruction's size, with lanes twice that, and as one such lane.
+    L(u32),
+    Wider(u32),
+    OneLane(u32),
+    Floats(u32),
+    Bytes(u32),
+    Table(u32),
+    /// The bytes that `ext` leaves out.
+    Skipped,
+    /// A shift has one field for the size of the lanes and the count.
+    ShiftedLanes(u32),
+    LeftCount,
+    RightCount,
+    /// And these have one for the size and an index.
+    Elements(u32),
+    Element(u32),
+    FirstElement(u32),
+    ElementInteger(u32),
 }
 
 /// How a single access finds its address.
@@ -266,11 +284,78 @@ instructions! {
     UCVTF       "ucvtf"  0x1e23_0000 [F(D), R(N)];
     FCVTZS      "fcvtzs" 0x1e38_0000 [R(D), F(N)];
     FCVTZU      "fcvtzu" 0x1e39_0000 [R(D), F(N)];
-    MOV_VECTOR  "orr"    0x4ea0_1c00 [V("v", D, ".16b"), V("v", N, ".16b"), V("v", M, ".16b")];
     MOVI_ZERO   "movi"   0x6f00_e400 [V("v", D, ".2d"), Text("#0")];
-    DUP         "dup"    0x4e08_0c00 [V("v", D, ".2d"), X(N)];
     CNT         "cnt"    0x0e20_5800 [V("v", D, ".8b"), V("v", N, ".8b")];
     ADDV        "addv"   0x0e31_b800 [V("b", D, ""), V("v", N, ".8b")];
+
+    VADD        "add"    0x4e20_8400 [L(D), L(N), L(M)];
+    VSUB        "sub"    0x6e20_8400 [L(D), L(N), L(M)];
+    VMUL        "mul"    0x4e20_9c00 [L(D), L(N), L(M)];
+    CMEQ        "cmeq"   0x6e20_8c00 [L(D), L(N), L(M)];
+    CMGT        "cmgt"   0x4e20_3400 [L(D), L(N), L(M)];
+    CMGE        "cmge"   0x4e20_3c00 [L(D), L(N), L(M)];
+    CMHI        "cmhi"   0x6e20_3400 [L(D), L(N), L(M)];
+    CMHS        "cmhs"   0x6e20_3c00 [L(D), L(N), L(M)];
+    SMAX        "smax"   0x4e20_6400 [L(D), L(N), L(M)];
+    SMIN        "smin"   0x4e20_6c00 [L(D), L(N), L(M)];
+    UMAX        "umax"   0x6e20_6400 [L(D), L(N), L(M)];
+    UMIN        "umin"   0x6e20_6c00 [L(D), L(N), L(M)];
+    SQADD       "sqadd"  0x4e20_0c00 [L(D), L(N), L(M)];
+    UQADD       "uqadd"  0x6e20_0c00 [L(D), L(N), L(M)];
+    SQSUB       "sqsub"  0x4e20_2c00 [L(D), L(N), L(M)];
+    UQSUB       "uqsub"  0x6e20_2c00 [L(D), L(N), L(M)];
+    SSHL        "sshl"   0x4e20_4400 [L(D), L(N), L(M)];
+    USHL        "ushl"   0x6e20_4400 [L(D), L(N), L(M)];
+    ZIP1        "zip1"   0x4e00_3800 [L(D), L(N), L(M)];
+    ZIP2        "zip2"   0x4e00_7800 [L(D), L(N), L(M)];
+    UZP1        "uzp1"   0x4e00_1800 [L(D), L(N), L(M)];
+    UZP2        "uzp2"   0x4e00_5800 [L(D), L(N), L(M)];
+    VABS        "abs"    0x4e20_b800 [L(D), L(N)];
+    VNEG        "neg"    0x6e20_b800 [L(D), L(N)];
+    VCLZ        "clz"    0x6e20_4800 [L(D), L(N)];
+    UADDLP      "uaddlp" 0x6e20_2800 [Wider(D), L(N)];
+    VADDV       "addv"   0x4e31_b800 [OneLane(D), L(N)];
+    SMAXV       "smaxv"  0x4e30_a800 [OneLane(D), L(N)];
+    SMINV       "sminv"  0x4e31_a800 [OneLane(D), L(N)];
+    UMAXV       "umaxv"  0x6e30_a800 [OneLane(D), L(N)];
+    UMINV       "uminv"  0x6e31_a800 [OneLane(D), L(N)];
+
+    VAND        "and"    0x4e20_1c00 [Bytes(D), Bytes(N), Bytes(M)];
+    VBIC        "bic"    0x4e60_1c00 [Bytes(D), Bytes(N), Bytes(M)];
+    VORR        "orr"    0x4ea0_1c00 [Bytes(D), Bytes(N), Bytes(M)];
+    VEOR        "eor"    0x6e20_1c00 [Bytes(D), Bytes(N), Bytes(M)];
+    BSL         "bsl"    0x6e60_1c00 [Bytes(D), Bytes(N), Bytes(M)];
+    VNOT        "mvn"    0x6e20_5800 [Bytes(D), Bytes(N)];
+    VCNT        "cnt"    0x4e20_5800 [Bytes(D), Bytes(N)];
+    EXT         "ext"    0x6e00_0000 [Bytes(D), Bytes(N), Bytes(M), Skipped];
+    TBL         "tbl"    0x4e00_0000 [Bytes(D), Table(N), Bytes(M)];
+
+    VFADD       "fadd"   0x4e20_d400 [Floats(D), Floats(N), Floats(M)];
+    VFSUB       "fsub"   0x4ea0_d400 [Floats(D), Floats(N), Floats(M)];
+    VFMUL       "fmul"   0x6e20_dc00 [Floats(D), Floats(N), Floats(M)];
+    VFDIV       "fdiv"   0x6e20_fc00 [Floats(D), Floats(N), Floats(M)];
+    FCMEQ       "fcmeq"  0x4e20_e400 [Floats(D), Floats(N), Floats(M)];
+    FCMGE       "fcmge"  0x6e20_e400 [Floats(D), Floats(N), Floats(M)];
+    FCMGT       "fcmgt"  0x6ea0_e400 [Floats(D), Floats(N), Floats(M)];
+    VFNEG       "fneg"   0x6ea0_f800 [Floats(D), Floats(N)];
+    VFABS       "fabs"   0x4ea0_f800 [Floats(D), Floats(N)];
+    VFSQRT      "fsqrt"  0x6ea1_f800 [Floats(D), Floats(N)];
+    VSCVTF      "scvtf"  0x4e21_d800 [Floats(D), Floats(N)];
+    VUCVTF      "ucvtf"  0x6e21_d800 [Floats(D), Floats(N)];
+    VFCVTZS     "fcvtzs" 0x4ea1_b800 [Floats(D), Floats(N)];
+    VFCVTZU     "fcvtzu" 0x6ea1_b800 [Floats(D), Floats(N)];
+    FCVTL       "fcvtl"  0x0e61_7800 [V("v", D, ".2d"), V("v", N, ".2s")];
+    FCVTN       "fcvtn"  0x0e61_6800 [V("v", D, ".2s"), V("v", N, ".2d")];
+
+    VSHL        "shl"    0x4f00_5400 [ShiftedLanes(D), ShiftedLanes(N), LeftCount];
+    USHR        "ushr"   0x6f00_0400 [ShiftedLanes(D), ShiftedLanes(N), RightCount];
+    SSHR        "sshr"   0x4f00_0400 [ShiftedLanes(D), ShiftedLanes(N), RightCount];
+    DUP_IN      "dup"    0x4e00_0c00 [Elements(D), ElementInteger(N)];
+    DUP_LANE    "dup"    0x4e00_0400 [Elements(D), Element(N)];
+    INS_IN      "ins"    0x4e00_1c00 [Element(D), ElementInteger(N)];
+    INS_LANE    "ins"    0x6e00_0400 [Element(D), FirstElement(N)];
+    UMOV_W      "umov"   0x0e00_3c00 [ElementInteger(D), Element(N)];
+    UMOV_X      "umov"   0x4e00_3c00 [ElementInteger(D), Element(N)];
 
     SCALED      ""       0x3900_0000 [Single(Mode::Scaled)];
     UNSCALED    ""       0x3800_0000 [Single(Mode::Unscaled)];

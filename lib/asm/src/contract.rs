@@ -58,6 +58,9 @@ fn at(name: &AsmText) -> impl Fn(String) -> Diagnostic {
 fn holds(register: Register, ty: Type) -> LineResult<()> {
     match ty {
         Type::Ref => Err("the collector may move a `ref`, so assembly cannot hold one".to_owned()),
+        Type::V128 | Type::V256 => {
+            Err("assembly cannot hold a vector; give it the address of one".to_owned())
+        }
         _ if ty.is_float() == register.is_xmm() => Ok(()),
         _ => Err(format!("`{}` cannot be bound to an `{ty}`", register_name(register))),
     }

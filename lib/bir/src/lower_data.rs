@@ -4,7 +4,7 @@ mod barrier;
 mod statics;
 
 use crate::rewrite::{Site, Values, rewrite};
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use xlower_ir::Opcode::*;
 use xlower_ir::object::{self, Kind};
 use xlower_ir::{
@@ -27,7 +27,7 @@ fn lower(site: &mut Site, inst: Inst) -> Option<Values> {
             barrier::add(site, inst);
             return None;
         }
-        (MakeTagged, Attr::Variant(tag)) => make_tagged(site, tag, &site.args(inst)),
+        (MakeTagged, Attr::Variant(tag)) => make_tagged(site, tag, inst),
         (BumpAlloc, Attr::Layout(layout)) => bump_alloc(site, layout),
         (AllocArray, _) => alloc_array(site, inst, data.ty, arg(site, 0)),
         (AllocPinned, _) => {
@@ -143,11 +143,14 @@ impl Shape {
     }
 }
 
-fn make_tagged(site: &mut Site, tag: u16, fields: &[Value]) -> Value {
+fn make_tagged(site: &mut Site, tag: u16, inst: Inst) -> Value {
+    let function = &*site.build.function;
+    let fields: SmallVec<[_; 8]> = function.fields(inst).collect();
     let references =
-        (0..).zip(site.types_of(fields)).filter(|&(_, ty)| ty == Type::Ref).map(|(word, _)| word);
-    let object = Shape::record(tag, fields.len() as u64, references).allocate(site);
-    (0..).zip(fields).for_each(|(word, &field)| site.initialize(Address::new(object, 8 * word), field));
+        fields.iter().filter(|&&(_, field)| function.ty(field) == Type::Ref).map(|(offset, _)| offset / 8);
+    let words = object::words(fields.iter().map(|&(_, field)| function.ty(field)));
+    let object = Shape::record(tag, words as u64, references).allocate(site);
+    fields.iter().for_each(|&(offset, field)| site.initialize(Address::new(object, offset as i32), field));
     object
 }
 

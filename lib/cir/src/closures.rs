@@ -74,10 +74,9 @@ fn crowded_parts(module: &Module, nest: &Nest) -> FxHashSet<Fun> {
         let function = node.code.get(module);
         for prompt in function.all_insts().filter(|&inst| function.data(inst).opcode == Opcode::Prompt) {
             let parts = &function.args(prompt)[1..];
-            let captures = parts
-                .iter()
-                .filter_map(|&part| function.def_inst(part))
-                .map(|part| function.args(part).len());
+            let captures = parts.iter().filter_map(|&part| function.def_inst(part)).map(|part| {
+                xlower_ir::object::words(function.args(part).iter().map(|&capture| function.ty(capture)))
+            });
             if captures.sum::<usize>() > MOST_PROMPT_CAPTURES {
                 crowded.extend(nest.parts(fun, function, prompt));
             }

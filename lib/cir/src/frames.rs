@@ -142,7 +142,7 @@ impl<'a> Placement<'a> {
             let outcome = || format!("{} {outcome}", nest.describe(module, fun));
             if let Some(obstacle) = self.escapes.of_function(nest, fun) {
                 remarks.push(obstacle.remark(module, nest, node.loc, &outcome()));
-            } else if module.signature(node.code.get(module).signature()).params.len() == CLOSURE_VALUES {
+            } else if module.signature(node.code.get(module).signature()).most_words() == CLOSURE_VALUES {
                 remarks.push(Diagnostic::new(
                     node.loc,
                     format!("{}: it has no room for another parameter", outcome()),

@@ -99,7 +99,7 @@ fn check_own_operation(cx: &Context, inst: Inst) -> Check {
 }
 
 fn within_limit(signature: &Signature, most: usize, loc: Loc) -> Check {
-    let fits = signature.params.len().max(signature.results.len()) <= most;
+    let fits = signature.most_words() <= most;
     require!(fits, loc, "in CIR this takes at most {most} values, and gives as many");
     Ok(())
 }
@@ -235,11 +235,11 @@ fn symbol_fits(module: &Module, symbol: Symbol) -> Check {
 }
 
 fn constructors_fit(module: &Module) -> Check {
-    for (_, constructor) in module.types.constructors() {
+    for (id, constructor) in module.types.constructors() {
         let (most, which) =
             if constructor.tag == 0 { (CIR_FIELDS, "") } else { (TAGGED_FIELDS, " after the first") };
         require!(
-            constructor.members.len() <= most,
+            xlower_ir::object::words(module.types.fields(id).map(|field| field.ty.erased())) <= most,
             constructor.loc,
             "a constructor{which} has at most {most} fields"
         );

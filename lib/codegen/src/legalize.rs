@@ -12,6 +12,7 @@ mod integer;
 mod memory;
 mod narrow;
 mod switch;
+pub mod vector;
 
 /// The expansions that a target can choose from.
 pub mod expand {
@@ -57,6 +58,8 @@ pub struct Expander<'a> {
     pub unit: &'a Unit<'a>,
     traps: &'a mut Traps,
     products: &'a mut Vec<memory::Product>,
+    /// The function's slot for taking vectors apart, once it needs one.
+    scratch: &'a mut Option<Value>,
 }
 
 const ALWAYS: &[(&[Opcode], Expansion)] = {
@@ -66,6 +69,7 @@ const ALWAYS: &[(&[Opcode], Expansion)] = {
         (&[SDiv, UDiv, SRem, URem], division::divide),
         (&[Offset, Load, Store, Prefetch, AtomicSwap, AtomicAdd, AtomicCas], memory::scale),
         (&[AtomicAnd, AtomicOr, AtomicXor], memory::scale),
+        (&[Select], vector::select_whole),
         (&[StackSlot], memory::align_slot),
         (&[Switch], switch::switch),
         (&[Trap, Halt], stop),
@@ -81,6 +85,8 @@ impl Expansions {
         for &(opcodes, expansion) in ALWAYS.iter().chain(of_target) {
             opcodes.iter().for_each(|&opcode| table[opcode as usize].push(expansion));
         }
+        let on_vectors = Opcode::ALL.iter().filter(|opcode| opcode.is_for_vectors());
+        on_vectors.for_each(|&opcode| table[opcode as usize].push(vector::expand as Expansion));
         Expansions(table)
     }
 }
@@ -90,6 +96,7 @@ pub struct Legalizer {
     replacements: Replacements,
     traps: Traps,
     products: Vec<memory::Product>,
+    scratch: Option<Value>,
     /// Each block that an indirect jump can reach, and the block where such a jump lands. Sorted.
     pub landings: Vec<(Block, Block)>,
 }
@@ -99,7 +106,10 @@ impl Legalizer {
     pub fn run(&mut self, unit: &Unit, function: &mut Function, cfg: &mut Cfg) {
         cfg.compute(function);
         let block_limit = function.block_limit();
-        self.traps = Traps::default();
+        (self.traps, self.scratch) = (Traps::default(), None);
+        if function.has_values_of(Type::V256) {
+            vector::split_function(function, cfg, unit.target.has_wide_vectors);
+        }
         indirect::add_landings(function, cfg, &mut self.landings);
         let mut changed_edges = false;
         let mut next = Some(function.entry());
@@ -131,7 +141,13 @@ impl Legalizer {
                 continue;
             }
             let (following, build) = (function.next_inst(inst), Builder::before(function, inst));
-            let mut expander = Expander { build, unit, traps: &mut self.traps, products: &mut self.products };
+            let mut expander = Expander {
+                build,
+                unit,
+                traps: &mut self.traps,
+                products: &mut self.products,
+                scratch: &mut self.scratch,
+            };
             let replaced = expansions.iter().find_map(|expand| match expand(&mut expander, inst) {
                 Outcome::Kept => None,
                 Outcome::Replaced(values) => Some(values),

@@ -18,7 +18,7 @@ mod target;
 pub use encode::{Buffer, Emit, Encode, Filling, Finished, Stretchy};
 pub use frame::{Frame, PROBE_INTERVAL};
 pub use layout::{Label, Layout, Step};
-pub use legalize::{Expander, Expansion, Outcome, expand};
+pub use legalize::{Expander, Expansion, Outcome, expand, vector};
 pub use lines::{Landmark, Locate};
 pub use pipeline::{Compiler, Options, Output, Stage, Unit};
 pub use select::{Arg, Cost, MemoryOperand, Rule, Selector, Variadic, parts};

@@ -30,7 +30,7 @@ use crate::{Unit, emit};
 use rustc_hash::FxHashMap;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::entity::packed_option::PackedOption;
-use xlower_ir::{Attr, Block, Convention, Function, Inst, Opcode, Order, Symbol, Value};
+use xlower_ir::{Attr, Block, Convention, Function, Inst, Opcode, Order, Symbol, Type, Value, Vector};
 use xlower_machine::{
     Base, Cond, Constant, EdgeId, MBlock, MBlockData, MEdge, MOp, MachineFunction, RETURN_ADDRESS, VReg,
     Width,
@@ -66,6 +66,7 @@ pub struct Scratch {
     values: Vec<ValueInfo>,
     insts: Vec<InstInfo>,
     symbols: FxHashMap<Symbol, VReg>,
+    vectors: FxHashMap<(Type, Vector), VReg>,
     param_flows: Vec<(Value, Value)>,
     counts: Vec<u32>,
 }

@@ -1,10 +1,10 @@
 //! What a target is: registers, conventions, rules and an encoder.
 
 use crate::Encode;
-use crate::legalize::Expansion;
-use crate::select::Rule;
+use crate::legalize::{Expander, Expansion};
+use crate::select::{Cost, Rule};
 use smallvec::SmallVec;
-use xlower_ir::{Convention, Function, Inst, Layout, LayoutId, Layouts, Opcode, Type};
+use xlower_ir::{Convention, Function, Inst, InstData, Layout, LayoutId, Layouts, Opcode, Type, Value};
 use xlower_machine::{Class, Cond, Isa, MOp, Reg, RegSet, Width};
 
 pub struct Target {
@@ -26,7 +26,15 @@ pub struct Target {
     pub largest_scale: u16,
     /// An instruction can access memory at a symbol, without its address in a register.
     pub addresses_symbols: bool,
+    /// Its registers hold a `v256`. Otherwise every one is split.
+    pub has_wide_vectors: bool,
+    /// What the processor has and what it is slow at, in the target's own terms. Shared code only carries them.
+    pub features: u8,
+    pub costs: &'static [Cost],
     pub expansions: &'static [(&'static [Opcode], Expansion)],
+    /// Gives what stands for an operation on vectors, if the target has a way of its own. That is mostly one of its
+    /// instructions, from [`Expander::native`]. What it declines is put in simpler terms, split or scalarized.
+    pub lower_vector: fn(&mut Expander, InstData, &[Value]) -> Option<Value>,
     /// The rules that compute an instruction's results, or have its effect.
     pub rules: &'static [&'static [Rule<()>]],
     /// The rules that turn a comparison into a test of the condition flags.

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use xlower_codegen::{Compiler, Locate, Output, Stage};
-use xlower_ir::{Diagnostic, Module, Opcode, Target};
+use xlower_ir::{Cpu, Diagnostic, Module, Opcode, Target};
 use xlower_object::{Image, Platform};
 
 /// How many registers of each class the model machine can have.
@@ -16,7 +16,7 @@ pub const MODEL_REGISTERS: RangeInclusive<u8> = xlower_model::REGISTER_COUNTS;
 fn tables(target: Target, options: &CompileOptions) -> (xlower_codegen::Target, &'static Platform) {
     let registers = options.model_registers.clamp(*MODEL_REGISTERS.start(), *MODEL_REGISTERS.end());
     match target {
-        Target::X86_64 => (xlower_x64::TARGET, &xlower_x64::PLATFORM),
+        Target::X86_64 => (xlower_x64::target(options.cpu), &xlower_x64::PLATFORM),
         Target::AArch64 => (xlower_a64::TARGET, &xlower_a64::PLATFORM),
         Target::Model => (xlower_model::target(registers), &xlower_model::PLATFORM),
     }
@@ -26,6 +26,8 @@ fn tables(target: Target, options: &CompileOptions) -> (xlower_codegen::Target, 
 pub struct CompileOptions {
     /// By default the one that the module names, or else x86-64.
     pub target: Option<Target>,
+    /// Only x86-64 takes notice of it.
+    pub cpu: Cpu,
     /// One of [`MODEL_REGISTERS`], or the nearest is taken.
     pub model_registers: u8,
     /// Note costs and spills in the assembly.
@@ -52,6 +54,7 @@ impl Default for CompileOptions {
     fn default() -> CompileOptions {
         CompileOptions {
             target: None,
+            cpu: Cpu::Generic,
             model_registers: 8,
             print_cost: false,
             opt_level: OptLevel::O1,
@@ -72,6 +75,7 @@ pub struct Compiled {
     target: Target,
     platform: &'static Platform,
     print_cost: bool,
+    costs: &'static [u32],
     module: Module,
     output: Output,
     remarks: Vec<Diagnostic>,
@@ -103,6 +107,7 @@ pub fn compile(module: Verified, options: &CompileOptions) -> Result<Compiled, I
         print_ir: xlower_syntax::print_body,
         find_unused_rules: options.find_unused_rules,
     };
+    let costs = tables.costs;
     let (mut compiler, symbols) = (Compiler::new(tables), module.defined_symbols());
     let output = compiler.compile(&mut module, &symbols, codegen);
     let callers = if options.omit_runtime || target == Target::Model { &[][..] } else { &output.functions };
@@ -112,6 +117,7 @@ pub fn compile(module: Verified, options: &CompileOptions) -> Result<Compiled, I
         target,
         platform,
         print_cost: options.print_cost,
+        costs,
         module,
         output,
         remarks,
@@ -148,7 +154,7 @@ impl Compiled {
 
     /// Writes the same as text for the GNU assembler.
     pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        xlower_object::write_assembly(&self.image()?, self.platform, self.print_cost, out)
+        xlower_object::write_assembly(&self.image()?, self.platform, self.costs, self.print_cost, out)
     }
 
     /// Why variables and nested functions of CIR have gone on the heap.

@@ -20,5 +20,5 @@ pub use render::{Color, render, render_remarks};
 pub use source::Source;
 pub use verified::{Invalid, Verified, diagnose, verify};
 pub use xlower_codegen::Stage;
-pub use xlower_ir::Target;
+pub use xlower_ir::{Cpu, Target};
 pub use xlower_syntax::{print, write};

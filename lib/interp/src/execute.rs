@@ -15,6 +15,7 @@ impl Machine {
     /// Runs until the innermost callback returns, and gives its results.
     pub fn execute(&mut self) -> Result<Words> {
         loop {
+            self.sweep_vectors_if_due();
             let frame = self.stack.top();
             let (function, inst, runs_in_place) = (frame.code.function, frame.at, frame.code.runs_in_place);
             let (data, args) = (function.data(inst), frame.get_all(function.args(inst)));
@@ -128,6 +129,7 @@ impl Machine {
             }
             (EnterFrame, Attr::Layout(layout)) => self.enter_frame(layout, args)?,
 
+            (opcode, _) if opcode.is_for_vectors() => self.operate_on_vectors(function, inst, args)?,
             _ => match evaluate(data, args) {
                 Some(Outcome::Value(bits)) => bits,
                 Some(Outcome::Checked(bits, overflowed)) => return Ok(smallvec![bits, overflowed.into()]),
@@ -204,9 +206,11 @@ impl Machine {
         let (layouts, region) = (&self.module.layouts, self.region_for(Role::Frame, layout));
         let address = self.stack.allocate(&mut self.memory, region, layouts.align(layout))?;
         if let Layout::Struct(declared) = layouts.get(layout) {
-            for (field, bits) in declared.fields.iter().zip(leading) {
-                let bytes = &bits.to_le_bytes()[..layouts.size(field.layout) as usize];
-                self.memory.write(address + field.offset, bytes)?;
+            for (index, (field, &bits)) in declared.fields.iter().zip(leading).enumerate() {
+                let ty =
+                    layouts.scalar_field(layout, index).expect("the verifier matched operands to fields");
+                let bytes = self.memory.vectors.get_mut().bytes(ty, bits);
+                self.memory.write(address + field.offset, &bytes)?;
             }
         }
         self.stack.mark(MarkerKind::Addressable { address });

@@ -60,15 +60,15 @@ impl Machine {
     pub fn make_tagged(
         &mut self,
         tag: u16,
-        types: impl Iterator<Item = Type>,
+        types: impl Iterator<Item = Type> + Clone,
         fields: &[u64],
     ) -> Result<u64> {
-        let offsets =
-            types.zip((0..).step_by(8)).filter(|&(ty, _)| ty == Type::Ref).map(|(_, offset)| offset);
-        let mut region = Region::new(Role::HeapObject, 8 * fields.len() as u64);
+        let placed = types.clone().zip(object::field_offsets(types.clone()));
+        let offsets = placed.filter(|&(ty, _)| ty == Type::Ref).map(|(_, offset)| offset);
+        let mut region = Region::new(Role::HeapObject, 8 * object::words(types.clone()) as u64);
         region.tag = tag;
         let object = self.allocate_object(region.holding(References::At(offsets.collect())))?;
-        self.memory.write_words(object, fields).map(|()| object)
+        self.memory.write_fields(object, types, fields).map(|()| object)
     }
 
     pub fn allocate_array(&mut self, element: Type, length: u64) -> Result<u64> {

@@ -17,8 +17,8 @@ use xlower_ir::{
 const NESTED: u16 = u16::MAX;
 const TOP_LEVEL: u16 = u16::MAX - 1;
 
-fn word(object: u64, index: usize) -> Pointer {
-    Pointer { address: object.wrapping_add(8 * index as u64), object: Some(object) }
+fn field(object: u64, offset: u64) -> Pointer {
+    Pointer { address: object.wrapping_add(offset), object: Some(object) }
 }
 
 impl Machine {
@@ -47,14 +47,14 @@ impl Machine {
                 return Ok(args.into());
             }
             (ArrayCopy, Attr::Type(array)) => return self.array_copy(array, args).map(|()| Words::new()),
-            (Get | Set, _) => word(args[0], 0),
+            (Get | Set, _) => field(args[0], 0),
             (_, Attr::Member(member)) => {
                 let member = self.module.types.member(member);
                 let constructor = self.module.types.constructor(member.constructor);
                 if self.memory.object(args[0])?.tag != constructor.tag {
                     return undefined(format!("this object was not made by `${}`", constructor.name));
                 }
-                word(args[0], member.index as usize)
+                field(args[0], member.offset)
             }
             (_, Attr::Type(array)) => self.element(array, args[0], args[1], data.promises)?,
             _ => unreachable!("the verifier knows no other operation of CIR"),
@@ -71,7 +71,7 @@ impl Machine {
     fn construct(
         &mut self,
         constructor: Constructor,
-        types: impl Iterator<Item = Type>,
+        types: impl Iterator<Item = Type> + Clone,
         fields: &[u64],
     ) -> Result<u64> {
         let tag = self.module.types.constructor(constructor).tag;
@@ -103,7 +103,7 @@ impl Machine {
             return Err(Fault::Trap(TrapCause::NegativeLength));
         }
         let array = self.allocate_array(element, length)?;
-        let bytes = bits.to_le_bytes()[..element.bytes() as usize].repeat(if bits == 0 {
+        let bytes = self.memory.vectors.get_mut().bytes(element, bits).repeat(if bits == 0 {
             0
         } else {
             length as usize
@@ -153,20 +153,31 @@ impl Machine {
                 .chain(function.args(inst).iter().map(|&capture| function.ty(capture)));
             let mut words: Words = smallvec![0; 1 + function.args(inst).len()];
             words[0] = id.index() as u64;
+            let vectors = self.memory.vectors.get_mut();
+            words
+                .iter_mut()
+                .zip(types.clone())
+                .skip(1)
+                .for_each(|(word, ty)| *word = vectors.word(ty, Default::default()));
             let closure = self.make_tagged(NESTED, types, &words)?;
             self.stack.top().finish(&[closure]);
         }
         for (inst, _) in run() {
-            let frame = self.stack.top();
-            self.memory
-                .write_words(frame.get(function.result(inst)) + 8, &frame.get_all(function.args(inst)))?;
+            let (frame, captures) = (self.stack.top(), function.args(inst));
+            let types = captures.iter().map(|&capture| function.ty(capture));
+            self.memory.write_fields(
+                frame.get(function.result(inst)) + 8,
+                types,
+                &frame.get_all(captures),
+            )?;
         }
         Ok(())
     }
 
     /// Calls a closure, whose type must erase to `signature`.
     pub fn apply(&mut self, closure: u64, signature: &Signature, args: &[u64]) -> Result {
-        let (tag, first) = (self.memory.object(closure)?.tag, self.memory.load(Type::I64, word(closure, 0))?);
+        let (tag, first) =
+            (self.memory.object(closure)?.tag, self.memory.load(Type::I64, field(closure, 0))?);
         let (mut expected, mut args) =
             (signature.params.iter().map(|param| param.ty).collect::<Vec<_>>(), Words::from_slice(args));
         let code = match tag {
@@ -184,7 +195,7 @@ impl Machine {
     }
 
     fn nested_id(&self, closure: u64) -> Result<NestedId> {
-        let id = NestedId::new(self.memory.load(Type::I64, word(closure, 0))? as u32 as usize);
+        let id = NestedId::new(self.memory.load(Type::I64, field(closure, 0))? as u32 as usize);
         if self.module.nested.is_valid(id) { Ok(id) } else { undefined("this object is not a closure") }
     }
 
@@ -199,13 +210,15 @@ impl Machine {
             )?;
         }
         let mut args = Words::from_slice(args);
-        for (index, &capture) in module.split_params(&nested.function).1.iter().enumerate() {
-            args.push(self.memory.load(nested.function.ty(capture), word(closure, 1 + index))?);
+        let types =
+            module.split_params(&nested.function).1.iter().map(|&capture| nested.function.ty(capture));
+        for (ty, offset) in types.clone().zip(xlower_ir::object::field_offsets(types)) {
+            args.push(self.memory.load(ty, field(closure, 8 + offset))?);
         }
         let code = *self.symbols.nested[id].get_or_insert_with(|| {
             let runs_in_place =
                 matches!(nested.role, xlower_ir::Role::Handler { kind: Some(HandlerKind::InPlace), .. });
-            Box::leak(Box::new(Code { runs_in_place, ..Code::new(module, &nested.function) }))
+            Box::leak(Box::new(Code { runs_in_place, ..Code::new(module, &nested.function, &self.memory) }))
         });
         self.stack.push(Frame::new(code, &args))
     }

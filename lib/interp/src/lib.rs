@@ -17,6 +17,7 @@ mod process;
 mod stack;
 mod symbols;
 mod variadic;
+mod vectors;
 
 pub use process::{run, run_and_return};
 

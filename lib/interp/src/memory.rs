@@ -6,9 +6,11 @@
 
 #![allow(unsafe_code)]
 
+use crate::vectors::Vectors;
 use crate::{Fault, Result, undefined};
 use memmap2::{MmapOptions, MmapRaw};
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::ptr;
@@ -121,6 +123,8 @@ pub struct Memory {
     regions: BTreeMap<u64, Region>,
     /// By span, oldest first.
     dead: FxHashMap<u8, VecDeque<u64>>,
+    /// Even a load adds to them.
+    pub vectors: RefCell<Vectors>,
 }
 
 impl Memory {
@@ -129,7 +133,13 @@ impl Memory {
         let mapping = mapping.map_err(|error| Fault::Refused(format!("cannot reserve memory: {error}")))?;
         let arena = MmapRaw::from(mapping);
         let unused = arena.as_mut_ptr().expose_provenance() as u64 + GAP_BYTES;
-        Ok(Memory { arena, unused, regions: BTreeMap::new(), dead: FxHashMap::default() })
+        Ok(Memory {
+            arena,
+            unused,
+            regions: BTreeMap::new(),
+            dead: FxHashMap::default(),
+            vectors: RefCell::default(),
+        })
     }
 
     fn bounds(&self) -> Range<u64> {
@@ -218,10 +228,10 @@ impl Memory {
 
     pub fn load(&self, ty: Type, from: Pointer) -> Result<u64> {
         let found = self.locate(Access::Read, from, ty.bytes().into())?;
-        let mut bytes = [0; 8];
-        // SAFETY: `locate` accepted the range, and no scalar is longer than `bytes`.
-        unsafe { ptr::copy(raw(from.address), bytes.as_mut_ptr(), ty.bytes() as usize) };
-        let bits = u64::from_le_bytes(bytes);
+        let mut contents = xlower_ir::Vector::default();
+        // SAFETY: `locate` accepted the range, and no value is longer than a vector.
+        unsafe { ptr::copy(raw(from.address), contents.0.as_mut_ptr(), ty.bytes() as usize) };
+        let bits = self.vectors.borrow_mut().word(ty, contents);
         match (ty, found) {
             (Type::I1, _) if bits > 1 => undefined(format!("an `i1` is read from a byte that holds {bits}")),
             (Type::Ref, Some((region, offset)))
@@ -248,13 +258,14 @@ impl Memory {
             }
             (Type::Ref, _) | (_, None) => {}
             (_, Some((region, offset))) => {
-                if [offset, offset + size - 1].iter().any(|byte| region.references.has_field_at(byte & !7)) {
+                if (offset & !7..offset + size).step_by(8).any(|word| region.references.has_field_at(word)) {
                     return undefined(format!("a field that was made as a `ref` is written as `{ty}`"));
                 }
             }
         }
-        // SAFETY: `locate` accepted the range, and no scalar is longer than a word.
-        unsafe { ptr::copy(bits.to_le_bytes().as_ptr(), raw(to.address), size as usize) };
+        let contents = self.vectors.get_mut().contents(ty, bits);
+        // SAFETY: `locate` accepted the range, and no value is longer than a vector.
+        unsafe { ptr::copy(contents.0.as_ptr(), raw(to.address), size as usize) };
         Ok(())
     }
 
@@ -264,6 +275,20 @@ impl Memory {
             return Ok(ptr::dangling_mut());
         }
         self.locate(access, address.into(), size).map(|_| raw(address))
+    }
+
+    /// Writes the fields of a record, each in whole words.
+    pub fn write_fields(
+        &mut self,
+        address: u64,
+        types: impl Iterator<Item = Type>,
+        fields: &[u64],
+    ) -> Result {
+        let (vectors, mut bytes) = (self.vectors.get_mut(), Vec::with_capacity(8 * fields.len()));
+        types
+            .zip(fields)
+            .for_each(|(ty, &field)| bytes.extend(&vectors.contents(ty, field).0[..8 * ty.words() as usize]));
+        self.write(address, &bytes)
     }
 
     /// The ranges may overlap.

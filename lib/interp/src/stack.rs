@@ -34,8 +34,10 @@ pub struct Slot {
 }
 
 impl Code {
-    pub fn new(module: &Module, function: &'static Function) -> Code {
+    pub fn new(module: &Module, function: &'static Function, memory: &Memory) -> Code {
         let values = || (0..function.value_limit()).map(Value::new);
+        let constant =
+            |value| Some(memory.vectors.borrow_mut().constant(function.ty(value), function.bits(value)?));
         let slot = |value| {
             let data = function.data(function.def_inst(value)?);
             let (size, align) = match data.attr {
@@ -55,7 +57,7 @@ impl Code {
             function,
             runs_in_place: false,
             keeps_memory: module.keeps_memory(function),
-            initial_values: values().map(|value| function.bits(value).unwrap_or(0)).collect(),
+            initial_values: values().map(|value| constant(value).unwrap_or(0)).collect(),
             references: values().filter(|&value| function.ty(value) == Type::Ref).collect(),
             slots: values().filter_map(slot).collect(),
         }
@@ -81,6 +83,10 @@ impl Frame {
 
     pub fn get(&self, value: Value) -> u64 {
         self.values[value.index()]
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.values
     }
 
     pub fn get_all(&self, values: &[Value]) -> Words {

@@ -46,7 +46,7 @@ impl Machine {
         match &module.symbol(symbol).body {
             Body::Function(function) => Some(
                 self.symbols.code[symbol]
-                    .get_or_insert_with(|| Box::leak(Box::new(Code::new(module, function)))),
+                    .get_or_insert_with(|| Box::leak(Box::new(Code::new(module, function, &self.memory)))),
             ),
             &Body::Alias { target, .. } => self.code(target),
             _ => None,
@@ -184,7 +184,9 @@ impl Initializer<'_> {
                 self.whole(object, data).map(|()| object)?
             }
         };
-        self.machine.memory.write(address, &bits.to_le_bytes()[..layouts.size(layout) as usize])
+        self.machine
+            .memory
+            .write(address, &[bits.to_le_bytes(); 4].as_flattened()[..layouts.size(layout) as usize])
     }
 
     fn place(&mut self, place: Place) -> Result<u64> {

@@ -14,6 +14,9 @@ impl Machine {
         for (&param, &bits) in params.iter().zip(args) {
             let (argument, align) = match by_value(&self.module.layouts, param) {
                 Some((size, align)) => (self.memory.read(bits, size)?, align.max(8)),
+                None if param.ty.is_vector() => {
+                    (self.memory.vectors.get_mut().bytes(param.ty, bits).to_vec(), 16)
+                }
                 None => (bits.to_le_bytes().to_vec(), 8),
             };
             bytes.resize(bytes.len().next_multiple_of(align as usize), 0);

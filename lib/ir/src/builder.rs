@@ -1,5 +1,7 @@
 //! Adds instructions to a function, one call each.
 
+mod vectors;
+
 use crate::{
     Address, Attr, Block, FloatCond, Function, Inst, InstData, IntCond, Likelihood, Loc, Opcode, Order,
     SourcePos, Symbol, Type, Value, ValueType,

@@ -55,7 +55,7 @@ pub enum Place {
 pub enum Literal {
     /// Any layout, all zeros.
     Zero,
-    /// A scalar's bits, zero-extended.
+    /// A scalar's bits, zero-extended, or each word of a vector.
     Bits(u64),
     /// The start of an array of `i8`; the rest is zero.
     Bytes(Vec<u8>),

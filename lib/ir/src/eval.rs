@@ -3,6 +3,10 @@
 //! A value is its bits, zero-extended to 64. An integer operation is worked out exactly, in 128
 //! bits, and then cut to its type.
 
+mod vector;
+
+pub use vector::evaluate_vector;
+
 use std::cmp::Ordering;
 
 use crate::{Attr, FloatCond, InstData, IntCond, Opcode, Promises, Slot, TrapCause, Type};
@@ -85,6 +89,13 @@ pub fn evaluate(inst: InstData, args: &[u64]) -> Option<Outcome> {
         UiToFp => round_integer(ty, a.unsigned()),
         FpToSi => wrap((a.float() as i128).clamp(-i128::from(ty.sign_bit()), i128::from(ty.mask() >> 1))),
         FpToUi => wrap((a.float() as i128).clamp(0, ty.mask().into())),
+
+        VAdd | VSub | VMul | VSDiv | VUDiv | VSRem | VURem | VSMulHigh | VUMulHigh | VAnd | VOr | VXor
+        | VShl | VLShr | VAShr | VRotl | VRotr | VSMin | VSMax | VUMin | VUMax | VAbs | VClz | VCtz
+        | VPopcount | VBswap | VFAdd | VFSub | VFMul | VFDiv | VFNeg | VFAbs | VSqrt | VCopysign | VICmp
+        | VFCmp | VSelect | VTrunc | VZExt | VSExt | VFpTrunc | VFpExt | VSiToFp | VUiToFp | VFpToSi
+        | VFpToUi | SAddSat | UAddSat | SSubSat | USubSat | Splat | Vector | Extract | Insert | Shuffle
+        | Bitmask | Reduce | LowHalf | HighHalf | Concat | Native => return None,
 
         Address | BlockAddress | Offset | Load | Store | AtomicSwap | AtomicAdd | AtomicAnd | AtomicOr
         | AtomicXor | AtomicCas | Fence | Prefetch | MemCopy | MemMove | MemSet | StackSlot | StackAlloc

@@ -33,7 +33,7 @@ crate::id_types! {
 pub enum ValueDef {
     Result(Inst),
     Param(Block),
-    /// Its bits, zero-extended. Equal constants of one type are the same value.
+    /// Its bits, zero-extended; a vector has them in each of its words. Equal constants of one type are the same value.
     Constant(u64),
     /// Stands for a value that a reader has not met yet. None is left in a valid function.
     Placeholder,
@@ -115,6 +115,8 @@ pub struct Function {
     params: Pool<Value>,
     edges: Pool<Edge>,
     constants: FxHashMap<(Type, u64), Value>,
+    /// A bit for each type that some value has had.
+    types: u16,
     names: Names,
     positions: SecondaryMap<Inst, Option<SourcePos>>,
     alias_classes: SecondaryMap<Inst, PackedOption<AliasClass>>,
@@ -134,6 +136,7 @@ impl Function {
             params: Pool::default(),
             edges: Pool::default(),
             constants: FxHashMap::default(),
+            types: 0,
             names: Names::default(),
             positions: SecondaryMap::new(),
             alias_classes: SecondaryMap::new(),
@@ -154,6 +157,7 @@ impl Function {
         // Clearing takes time for the whole capacity, which one huge function must not set for the rest.
         self.constants.shrink_to(8 * self.constants.len() + 256);
         self.constants.clear();
+        self.types = 0;
         self.names.clear();
         self.positions.clear();
         self.alias_classes.clear();
@@ -200,7 +204,7 @@ impl Function {
 
     /// Whether any value has, or has had, this type.
     pub fn has_values_of(&self, ty: Type) -> bool {
-        self.values.values().any(|value| value.ty == ty)
+        self.types & 1 << ty as u16 != 0
     }
 
     pub fn inst_limit(&self) -> usize {
@@ -347,6 +351,12 @@ impl Function {
     pub fn result(&self, inst: Inst) -> Value {
         debug_assert!(self.insts[inst].result_count > 0);
         Value(self.insts[inst].first_result)
+    }
+
+    /// The fields of a `make_tagged`, each after its offset.
+    pub fn fields(&self, inst: Inst) -> impl Iterator<Item = (u64, Value)> {
+        let args = self.args(inst).iter().copied();
+        crate::object::field_offsets(args.clone().map(|field| self.ty(field))).zip(args)
     }
 
     /// The memory operand, if the instruction has one.

@@ -66,6 +66,8 @@ pub struct ConstructorInfo {
 pub struct MemberInfo {
     pub constructor: Constructor,
     pub index: u32,
+    /// Where it is in an object.
+    pub offset: u64,
     pub declared: DataField,
 }
 
@@ -135,8 +137,13 @@ impl HeapTypes {
         let siblings = &mut self.data_types[to].constructors;
         let tag = siblings.len().try_into().expect("the caller counted the constructors");
         siblings.push(constructor);
-        let add = |(index, declared)| self.members.push(MemberInfo { constructor, index, declared });
-        let members = (0..).zip(fields).map(add).collect();
+        let fields: Vec<DataField> = fields.into_iter().collect();
+        let offsets =
+            crate::object::field_offsets(fields.iter().map(|field| field.ty.erased()).collect::<Vec<_>>());
+        let add = |((index, declared), offset)| {
+            self.members.push(MemberInfo { constructor, index, offset, declared })
+        };
+        let members = (0..).zip(fields).zip(offsets).map(add).collect();
         self.constructors.push(ConstructorInfo { name, loc, makes, tag, members })
     }
 

@@ -1,8 +1,8 @@
 //! What an instruction holds besides its arguments.
 
 use crate::{
-    AsmId, Block, Constructor, Effects, LayoutId, Member, NestedId, Opcode, PromptId, SigId, Slot, Symbol,
-    Type, Value, ValueType,
+    AsmId, Block, Constructor, Detail, Effects, Lanes, LayoutId, Member, NestedId, Opcode, PromptId, SigId,
+    Slot, Symbol, Type, Value, ValueType,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,8 @@ impl InstData {
     pub fn slot_type(self, slot: Slot) -> Type {
         match (slot, self.attr) {
             (Slot::Is(ty), _) | (Slot::From, Attr::From(ty)) => ty,
+            (Slot::From, Attr::Lanes(_, Detail::From(from))) => from.ty(),
+            (Slot::Lane, Attr::Lanes(lanes, _)) => lanes.lane(),
             _ => self.ty,
         }
     }
@@ -104,6 +106,13 @@ pub enum Attr {
     Constructor(Constructor),
     Member(Member),
     Nested(NestedId),
+    Lanes(Lanes, Detail),
+    /// A row of the target's operations. The lanes give its size.
+    Native {
+        row: u8,
+        lanes: Lanes,
+        immediate: Option<u8>,
+    },
 }
 
 /// A memory operand: `[base + index*scale + offset]`.

@@ -50,7 +50,8 @@ struct Entry {
     layout: Layout,
     size: u64,
     align: u32,
-    holds_references: bool,
+    /// A bit for each type that it holds.
+    types: u16,
 }
 
 /// Every layout of a module. Equal scalars and arrays share an id; structs are nominal.
@@ -67,7 +68,7 @@ impl Default for Layouts {
             layout: Layout::Scalar(ty),
             size: ty.bytes().into(),
             align: ty.bytes(),
-            holds_references: ty == Type::Ref,
+            types: 1 << ty as u16,
         };
         let entries = Type::ALL.iter().map(scalar).collect();
         Layouts { entries, arrays: FxHashMap::default(), locs: SecondaryMap::new() }
@@ -80,6 +81,14 @@ impl Layouts {
 
     pub fn scalar(ty: Type) -> LayoutId {
         LayoutId(ty as u32)
+    }
+
+    /// Room for a value that asks for no more alignment than an object or a frame has: a vector goes in words.
+    pub fn storage(&mut self, ty: Type) -> LayoutId {
+        match ty.is_vector() {
+            true => self.array(Layouts::scalar(Type::I64), ty.words().into()).expect("it is small"),
+            false => Layouts::scalar(ty),
+        }
     }
 
     pub fn array(&mut self, element: LayoutId, count: u64) -> Result<LayoutId, LayoutTooLarge> {
@@ -121,14 +130,15 @@ impl Layouts {
         if size > Layouts::MAX_SIZE {
             return Err(LayoutTooLarge);
         }
-        let holds_references = match &layout {
-            Layout::Scalar(ty) => *ty == Type::Ref,
-            &Layout::Array { element, count } => count > 0 && self.holds_references(element),
+        let types = match &layout {
+            Layout::Scalar(ty) => 1 << *ty as u16,
+            Layout::Array { count: 0, .. } => 0,
+            &Layout::Array { element, .. } => self.entries[element].types,
             Layout::Struct(declared) => {
-                declared.fields.iter().any(|field| self.holds_references(field.layout))
+                declared.fields.iter().fold(0, |types, field| types | self.entries[field.layout].types)
             }
         };
-        Ok(self.entries.push(Entry { layout, size, align, holds_references }))
+        Ok(self.entries.push(Entry { layout, size, align, types }))
     }
 
     pub fn get(&self, id: LayoutId) -> &Layout {
@@ -145,7 +155,11 @@ impl Layouts {
     }
 
     pub fn holds_references(&self, id: LayoutId) -> bool {
-        self.entries[id].holds_references
+        self.holds(id, Type::Ref)
+    }
+
+    pub fn holds(&self, id: LayoutId, ty: Type) -> bool {
+        self.entries[id].types & 1 << ty as u16 != 0
     }
 
     pub fn size(&self, id: LayoutId) -> u64 {

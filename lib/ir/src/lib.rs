@@ -28,6 +28,7 @@ mod signature;
 mod startup;
 mod types;
 mod typing;
+mod vector;
 
 pub use alias_class::{AliasClass, AliasClassInfo, AliasClasses};
 pub use asm::{Asm, AsmId, AsmText};
@@ -37,7 +38,7 @@ pub use cranelift_entity as entity;
 pub use data::{Data, Literal, Place};
 pub use diagnostic::{Diagnostic, Loc, SourceFile, SourcePos, alternatives, counted};
 pub use dominators::Dominators;
-pub use eval::{Outcome, evaluate, promises_kept};
+pub use eval::{Outcome, evaluate, evaluate_vector, promises_kept};
 pub use function::{Block, Edge, Function, Inst, Likelihood, Replacements, Value, ValueDef};
 pub use heap_types::{
     Constructor, ConstructorInfo, DataField, DataType, DataTypeInfo, HeapType, HeapTypes, Member, MemberInfo,
@@ -46,7 +47,7 @@ pub use heap_types::{
 pub use inst::{Address, Attr, FloatCond, InstData, IntCond, Order, Promises, TrapCause};
 pub use layout::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Struct, StructKind};
 pub use loops::Loops;
-pub use module::{Body, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind, Target};
+pub use module::{Body, Cpu, FunctionFlags, Level, Linkage, Module, Symbol, SymbolData, SymbolKind, Target};
 pub use names::{Name, Spelling};
 pub use nested::{Nested, NestedId, Role};
 pub use opcode::{Effects, OpInfo, Opcode, Shape, Slot, TypeClass};
@@ -55,6 +56,7 @@ pub use prompt::{Handler, HandlerKind, Prompt, PromptId};
 pub use signature::{Convention, Param, Passing, SigId, Signature};
 pub use types::Type;
 pub use typing::{Typing, ValueTypes};
+pub use vector::{Detail, Lanes, Vector};
 
 /// Declares 32-bit ids that index [`entity::PrimaryMap`] and [`entity::SecondaryMap`].
 #[macro_export]

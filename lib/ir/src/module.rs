@@ -168,6 +168,18 @@ crate::keyword_enum! {
     }
 }
 
+crate::keyword_enum! {
+    /// Which x86-64 processors code is for. The other machines offer no choice.
+    Cpu {
+        /// Any: nothing newer than SSE2.
+        Generic "generic",
+        /// With AVX2, BMI1, BMI2, LZCNT and POPCNT.
+        X86_64V3 "x86-64-v3",
+        /// The one that runs the compiler.
+        Native "native",
+    }
+}
+
 impl Module {
     /// Refuses to take a module that was made for one real machine to another.
     pub fn check_target(&self, wanted: Target) -> Result<(), crate::Diagnostic> {

@@ -66,3 +66,13 @@ pub fn references(layouts: &Layouts, layout: LayoutId, most: usize) -> Option<Ve
     }
     Some(offsets)
 }
+
+/// Where each of a record's fields starts. Every field takes whole words.
+pub fn field_offsets(types: impl IntoIterator<Item = Type>) -> impl Iterator<Item = u64> {
+    types.into_iter().scan(0, |end, ty| Some(std::mem::replace(end, *end + 8 * u64::from(ty.words()))))
+}
+
+/// How many words these take, as fields or in the context's buffer.
+pub fn words(types: impl IntoIterator<Item = Type>) -> usize {
+    types.into_iter().map(|ty| ty.words() as usize).sum()
+}

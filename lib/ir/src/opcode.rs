@@ -70,6 +70,12 @@ pub enum Shape {
     Apply,
     /// `prompt { … } handle !tag(%k) { … }`. The arguments are the key, the body and the handlers.
     Handled,
+    /// `add i32x4 %a, %b`, with `Attr::Lanes`. The type class is that of one lane. What the scalar operation of
+    /// the same name has in its attribute is the [`crate::Detail`]. `vector` has an argument for each lane, and
+    /// `shuffle` has a constant for each after its two vectors.
+    Lanes,
+    /// An instruction of the target, with `Attr::Native`. It exists only inside the code generator.
+    Native,
 }
 
 /// The types that `T` may stand for.
@@ -87,6 +93,8 @@ pub enum TypeClass {
     Atomic,
     /// What C passes through `...`: `i32`, `i64`, `f64` or `ptr`.
     Promoted,
+    /// An integer of whole bytes, or a float.
+    Lane,
     Any,
 }
 
@@ -98,9 +106,10 @@ impl TypeClass {
             TypeClass::Int => ty.is_int(),
             TypeClass::Bytes => ty.is_int() && ty != Type::I1,
             TypeClass::Float => ty.is_float(),
-            TypeClass::Comparable => !ty.is_float(),
+            TypeClass::Comparable => !ty.is_float() && !ty.is_vector(),
             TypeClass::Atomic => TypeClass::Bytes.contains(ty) || ty == Type::Ptr,
             TypeClass::Promoted => matches!(ty, Type::I32 | Type::I64 | Type::F64 | Type::Ptr),
+            TypeClass::Lane => TypeClass::Bytes.contains(ty) || ty.is_float(),
             TypeClass::Any => true,
         }
     }
@@ -113,6 +122,8 @@ pub enum Slot {
     T,
     /// The type converted from.
     From,
+    /// The type of one lane.
+    Lane,
     Is(Type),
 }
 
@@ -155,6 +166,9 @@ macro_rules! slot {
     (From) => {
         Slot::From
     };
+    (Lane) => {
+        Slot::Lane
+    };
     ($ty:ident) => {
         Slot::Is(Type::$ty)
     };
@@ -162,7 +176,7 @@ macro_rules! slot {
 
 macro_rules! opcodes {
     ($($variant:ident $text:literal $shape:ident $class:ident ($($arg:ident),*) -> ($($result:ident),*)
-       [$($effect:ident)*] [$($promise:ident)*] $(only $($level:ident)+)? $(, $commutative:ident)?;)*) => {
+       [$($effect:ident)*] [$($promise:ident)*] $(only $($level:ident)*)? $(, $commutative:ident)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Opcode { $($variant,)* }
 
@@ -185,7 +199,7 @@ macro_rules! opcodes {
             results: &[$(slot!($result)),*],
             effects: Effects::empty()$(.union(Effects::$effect))*,
             promises: Promises::empty()$(.union(Promises::$promise))*,
-            only: [$(Some([$(Level::$level),+].as_slice()),)? None][0],
+            only: [$(Some([$(Level::$level),*].as_slice()),)? None][0],
             commutative: [$($commutative,)? false][0],
         },)*];
     };
@@ -249,6 +263,68 @@ opcodes! {
     FpToSi         "fptosi"          Convert      Bytes      (From) -> (T)           []               [UNCHECKED];
     FpToUi         "fptoui"          Convert      Bytes      (From) -> (T)           []               [UNCHECKED];
     Bitcast        "bitcast"         Convert      Any        (From) -> (T)           []               [];
+
+    VAdd           "add"             Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VSub           "sub"             Lanes        Bytes      (T, T) -> (T)           []               [];
+    VMul           "mul"             Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VSDiv          "sdiv"            Lanes        Bytes      (T, T) -> (T)           [MAY_TRAP]       [];
+    VUDiv          "udiv"            Lanes        Bytes      (T, T) -> (T)           [MAY_TRAP]       [];
+    VSRem          "srem"            Lanes        Bytes      (T, T) -> (T)           [MAY_TRAP]       [];
+    VURem          "urem"            Lanes        Bytes      (T, T) -> (T)           [MAY_TRAP]       [];
+    VSMulHigh      "smul_high"       Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VUMulHigh      "umul_high"       Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VAnd           "and"             Lanes        Lane       (T, T) -> (T)           []               [], COMMUTES;
+    VOr            "or"              Lanes        Lane       (T, T) -> (T)           []               [], COMMUTES;
+    VXor           "xor"             Lanes        Lane       (T, T) -> (T)           []               [], COMMUTES;
+    VShl           "shl"             Lanes        Bytes      (T, T) -> (T)           []               [UNCHECKED];
+    VLShr          "lshr"            Lanes        Bytes      (T, T) -> (T)           []               [UNCHECKED];
+    VAShr          "ashr"            Lanes        Bytes      (T, T) -> (T)           []               [UNCHECKED];
+    VRotl          "rotl"            Lanes        Bytes      (T, T) -> (T)           []               [];
+    VRotr          "rotr"            Lanes        Bytes      (T, T) -> (T)           []               [];
+    VSMin          "smin"            Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VSMax          "smax"            Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VUMin          "umin"            Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VUMax          "umax"            Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    VAbs           "abs"             Lanes        Bytes      (T) -> (T)              []               [];
+    VClz           "clz"             Lanes        Bytes      (T) -> (T)              []               [];
+    VCtz           "ctz"             Lanes        Bytes      (T) -> (T)              []               [];
+    VPopcount      "popcount"        Lanes        Bytes      (T) -> (T)              []               [];
+    VBswap         "bswap"           Lanes        Bytes      (T) -> (T)              []               [];
+    VFAdd          "fadd"            Lanes        Float      (T, T) -> (T)           []               [], COMMUTES;
+    VFSub          "fsub"            Lanes        Float      (T, T) -> (T)           []               [];
+    VFMul          "fmul"            Lanes        Float      (T, T) -> (T)           []               [], COMMUTES;
+    VFDiv          "fdiv"            Lanes        Float      (T, T) -> (T)           []               [];
+    VFNeg          "fneg"            Lanes        Float      (T) -> (T)              []               [];
+    VFAbs          "fabs"            Lanes        Float      (T) -> (T)              []               [];
+    VSqrt          "sqrt"            Lanes        Float      (T) -> (T)              []               [];
+    VCopysign      "copysign"        Lanes        Float      (T, T) -> (T)           []               [];
+    VICmp          "icmp"            Lanes        Bytes      (T, T) -> (T)           []               [];
+    VFCmp          "fcmp"            Lanes        Float      (T, T) -> (T)           []               [];
+    VSelect        "select"          Lanes        Lane       (T, T, T) -> (T)        []               [];
+    VTrunc         "trunc"           Lanes        Bytes      (From) -> (T)           []               [];
+    VZExt          "zext"            Lanes        Bytes      (From) -> (T)           []               [];
+    VSExt          "sext"            Lanes        Bytes      (From) -> (T)           []               [];
+    VFpTrunc       "fptrunc"         Lanes        Float      (From) -> (T)           []               [];
+    VFpExt         "fpext"           Lanes        Float      (From) -> (T)           []               [];
+    VSiToFp        "sitofp"          Lanes        Float      (From) -> (T)           []               [];
+    VUiToFp        "uitofp"          Lanes        Float      (From) -> (T)           []               [];
+    VFpToSi        "fptosi"          Lanes        Bytes      (From) -> (T)           []               [UNCHECKED];
+    VFpToUi        "fptoui"          Lanes        Bytes      (From) -> (T)           []               [UNCHECKED];
+    SAddSat        "sadd_sat"        Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    UAddSat        "uadd_sat"        Lanes        Bytes      (T, T) -> (T)           []               [], COMMUTES;
+    SSubSat        "ssub_sat"        Lanes        Bytes      (T, T) -> (T)           []               [];
+    USubSat        "usub_sat"        Lanes        Bytes      (T, T) -> (T)           []               [];
+    Splat          "splat"           Lanes        Lane       (Lane) -> (T)           []               [];
+    Vector         "vector"          Lanes        Lane       () -> (T)               []               [];
+    Extract        "extract"         Lanes        Lane       (T, I64) -> (Lane)      []               [];
+    Insert         "insert"          Lanes        Lane       (T, Lane, I64) -> (T)   []               [];
+    Shuffle        "shuffle"         Lanes        Lane       (T, T) -> (T)           []               [];
+    Bitmask        "bitmask"         Lanes        Lane       (T) -> (I32)            []               [];
+    Reduce         "reduce"          Lanes        Lane       (T) -> (Lane)           []               [];
+    LowHalf        "low_half"        Plain        None       (V256) -> (V128)        []               [];
+    HighHalf       "high_half"       Plain        None       (V256) -> (V128)        []               [];
+    Concat         "concat"          Plain        None       (V128, V128) -> (V256)  []               [];
+    Native         "(native)"        Native       Any        () -> (T)               []               [] only;
 
     Address        "address"         Symbol       None       () -> (Ptr)             []               [];
     BlockAddress   "block_address"   Block        None       () -> (Ptr)             []               [] only Bir Lir;

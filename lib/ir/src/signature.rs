@@ -104,6 +104,12 @@ impl Signature {
         self.results.iter().map(|result| result.value_type())
     }
 
+    /// The words of its parameters or of its results, whichever are more. That is what the limits count.
+    pub fn most_words(&self) -> usize {
+        let words = |list: &[Param]| crate::object::words(list.iter().map(|param| param.ty));
+        words(&self.params).max(words(&self.results))
+    }
+
     /// Whether it takes or returns a struct by value.
     pub fn has_structs(&self) -> bool {
         self.params

@@ -14,6 +14,9 @@ crate::keyword_enum! {
         Ptr "ptr",
         /// A word that the collector traces.
         Ref "ref",
+        /// A vector. Each operation says what its [`crate::Lanes`] are.
+        V128 "v128",
+        V256 "v256",
     }
 }
 
@@ -26,6 +29,8 @@ impl Type {
             Type::I16 => 16,
             Type::I32 | Type::F32 => 32,
             Type::I64 | Type::F64 | Type::Ptr | Type::Ref => 64,
+            Type::V128 => 128,
+            Type::V256 => 256,
         }
     }
 
@@ -45,6 +50,17 @@ impl Type {
         matches!(self, Type::F32 | Type::F64)
     }
 
+    #[inline]
+    pub const fn is_vector(self) -> bool {
+        matches!(self, Type::V128 | Type::V256)
+    }
+
+    /// How many 64-bit words it takes as a field of an object.
+    #[inline]
+    pub const fn words(self) -> u32 {
+        self.bits().div_ceil(64)
+    }
+
     pub const fn int_with_bits(bits: u32) -> Option<Type> {
         match bits {
             1 => Some(Type::I1),
@@ -56,10 +72,10 @@ impl Type {
         }
     }
 
-    /// Every bit of this type set.
+    /// Every bit of this type set, or of one word of a vector.
     #[inline]
     pub const fn mask(self) -> u64 {
-        u64::MAX >> (64 - self.bits())
+        u64::MAX >> 64u32.saturating_sub(self.bits())
     }
 
     /// The top bit alone: the least signed integer, or a float's sign.
@@ -82,7 +98,7 @@ impl Type {
     /// Reads the low bits of `bits` as a signed integer of this type.
     #[inline]
     pub const fn sign_extend(self, bits: u64) -> i64 {
-        let unused = 64 - self.bits();
+        let unused = 64u32.saturating_sub(self.bits());
         ((bits << unused) as i64) >> unused
     }
 }

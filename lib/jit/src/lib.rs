@@ -37,6 +37,8 @@ type Generator = Box<dyn FnMut() -> std::result::Result<Verified, GeneratorError
 
 pub struct JitOptions {
     pub opt_level: OptLevel,
+    /// By default this processor. Whichever it is, the code uses nothing that this one lacks.
+    pub cpu: xlower_ir::Cpu,
     pub nesting: Nesting,
     /// The most threads that compile one module.
     pub threads: NonZeroUsize,
@@ -50,6 +52,7 @@ impl Default for JitOptions {
     fn default() -> JitOptions {
         JitOptions {
             opt_level: OptLevel::O1,
+            cpu: xlower_ir::Cpu::Native,
             nesting: Nesting::Auto,
             threads: NonZeroUsize::MIN,
             redefinable: true,

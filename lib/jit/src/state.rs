@@ -82,6 +82,7 @@ impl State {
     pub fn new(options: JitOptions, threads: Arc<Threads>, jit: Weak<Shared>) -> State {
         let c_library = Libraries::default();
         State {
+            compiler: Compiler::new(xlower_x64::target_here(options.cpu)),
             options,
             threads,
             arenas: Arenas::default(),
@@ -95,7 +96,6 @@ impl State {
             published: FxHashMap::default(),
             discarded: Vec::new(),
             jit,
-            compiler: Compiler::new(xlower_x64::TARGET),
             entries: Entries::default(),
             module_count: 0,
         }

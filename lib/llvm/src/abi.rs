@@ -2,7 +2,7 @@
 //!
 //! The front end has already classified C's structs, so each scalar of a parameter is passed on
 //! its own. Three things need more: an `i128` is never split between a register and the stack,
-//! `<2 x float>` shares one register, and a result with too many parts goes through memory. On AArch64
+//! a vector of 64 bits goes as a `double`, and a result with too many parts goes through memory. On AArch64
 //! an array is not split either, and an `i128` starts at an even register.
 
 use crate::attributes::Passed;
@@ -45,7 +45,7 @@ impl Reader<'_> {
         results.clear();
         *variadic_from = None;
         push_carriers(&self.types, prototype.result, results)?;
-        let floats = results.iter().filter(|result| result.ty.is_float()).count();
+        let floats = results.iter().filter(|result| is_float_class(result)).count();
         let (is_aarch64, mut taken) = (self.is_for_aarch64(), [0; 2]);
         if floats > RESULT_REGISTERS << usize::from(is_aarch64) || results.len() - floats > RESULT_REGISTERS {
             results.clear();
@@ -98,7 +98,7 @@ impl Reader<'_> {
         let (info, mut carriers) = (&self.types[formal.ty], Vec::new());
         push_carriers(&self.types, formal, &mut carriers)?;
         let before = *taken;
-        carriers.iter().for_each(|carrier| taken[usize::from(carrier.ty.is_float())] += 1);
+        carriers.iter().for_each(|carrier| taken[usize::from(is_float_class(carrier))] += 1);
         let is_odd_pair = info.kind == Kind::Int(128) && before[0] % 2 == 1;
         taken[0] += usize::from(is_odd_pair);
         let overflows = (0..2).any(|class| taken[class] > before[class].max(REGISTERS));
@@ -107,7 +107,9 @@ impl Reader<'_> {
         }
         let is_floats = carriers.len() <= 4 && carriers.iter().all(|carrier| carrier.ty.is_float());
         let is_words = carriers.len() <= 2 && carriers.iter().all(|carrier| carrier.ty.bits() == 64);
-        if !is_floats && !is_words {
+        let has_vectors =
+            self.types.leaves(formal.ty).iter().any(|leaf| self.types[leaf.ty].packed.is_some());
+        if !is_floats && !is_words || has_vectors {
             return refuse(formal.loc, format_args!("passing `{}` on the stack", self.types.show(formal.ty)));
         }
         let align = formal.passed.align.filter(|&align| align > 8).unwrap_or(info.align);
@@ -139,8 +141,12 @@ impl Reader<'_> {
     }
 }
 
+fn is_float_class(param: &Param) -> bool {
+    param.ty.is_float() || param.ty.is_vector()
+}
+
 fn has_register_pair(before: &[Param]) -> bool {
-    let takes_one = |param: &&Param| !param.ty.is_float() && !matches!(param.passing, Passing::OnStack(_));
+    let takes_one = |param: &&Param| !is_float_class(param) && !matches!(param.passing, Passing::OnStack(_));
     before.iter().filter(takes_one).nth(INT_ARGUMENT_REGISTERS - 2).is_none()
 }
 
@@ -162,7 +168,13 @@ fn push_carriers(types: &Types, formal: Formal, carriers: &mut Vec<Param>) -> Re
             }
             Kind::Ptr => carriers.push(Type::Ptr.into()),
             Kind::Float(ty) => carriers.push(ty.into()),
-            Kind::Vector { lane: TypeId::FLOAT, count: 2 } => carriers.push(Type::F64.into()),
+            Kind::Vector { lane, .. }
+                if lane != TypeId::I1
+                    && types[leaf.ty].packed.is_some()
+                    && matches!(types[leaf.ty].bits, 64 | 128) =>
+            {
+                carriers.push(if types[leaf.ty].bits == 64 { Type::F64 } else { Type::V128 }.into())
+            }
             _ => return refuse(formal.loc, format_args!("passing or returning `{}`", types.show(leaf.ty))),
         }
     }

@@ -1,7 +1,7 @@
 //! The intrinsics that are known, sorted by name into families that share an expansion.
 
 use crate::emit::{Extreme, Sign};
-use xlower_ir::Opcode;
+use xlower_ir::{Opcode, Type};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -16,6 +16,19 @@ pub enum Intrinsic {
     Integer(IntegerOp),
     Float(FloatOp),
     Memory(MemoryOp),
+    Reduce(Combine),
+    /// A load or a gather, and a store or a scatter, of the lanes that a mask picks.
+    MaskedLoad,
+    MaskedStore,
+}
+
+/// What a reduction does to two lanes.
+#[derive(Clone, Copy)]
+pub enum Combine {
+    Integers(Opcode),
+    /// In order, from a first argument on.
+    Floats(Opcode),
+    Like(FloatOp),
 }
 
 #[derive(Clone, Copy)]
@@ -83,12 +96,24 @@ pub fn lookup(mut name: &str) -> Option<Intrinsic> {
         "is.constant" => Intrinsic::IsConstant,
         "objectsize" => Intrinsic::ObjectSize,
         "trap" | "ubsantrap" => Intrinsic::Trap,
+        "masked.load" | "masked.gather" => Intrinsic::MaskedLoad,
+        "masked.store" | "masked.scatter" => Intrinsic::MaskedStore,
+        _ if let Some(name) = name.strip_prefix("vector.reduce.") => Intrinsic::Reduce(combine(name)?),
         _ => {
             let memory = memory_op(name).map(Intrinsic::Memory);
             memory
                 .or_else(|| integer_op(name).map(Intrinsic::Integer))
                 .or_else(|| float_op(name).map(Intrinsic::Float))?
         }
+    })
+}
+
+fn combine(name: &str) -> Option<Combine> {
+    Some(match name {
+        "fadd" | "fmul" => Combine::Floats(Opcode::from_name(name)?),
+        "fmin" | "fmax" => Combine::Like(float_op(&format!("{}num", &name[1..]))?),
+        "fminimum" | "fmaximum" => Combine::Like(float_op(&name[1..])?),
+        _ => Combine::Integers(Opcode::from_name(name).filter(|opcode| opcode.reduces(Type::I32))?),
     })
 }
 

@@ -1,10 +1,10 @@
 //! LLVM's types: their layout on x86-64, and the LIR values that stand for a value of each.
 //!
-//! A value is a flat run of *parts*. An integer has one part for each 64 bits; an aggregate or a
-//! vector has the parts of its members, in order.
+//! A value is a flat run of *parts*. An integer has one part for each 64 bits; an aggregate has the parts of its
+//! members, in order. So has a vector, unless LIR has such lanes: then it is a [`crate::emit::Packed`].
 
 use crate::cursor::Ident;
-use crate::emit::limb_type;
+use crate::emit::{limb_type, packed_lanes};
 use crate::reader::{MAX_DEPTH, too_deep};
 use crate::{Result, fail, refuse};
 use rustc_hash::FxHashMap;
@@ -12,10 +12,12 @@ use smallvec::SmallVec;
 use std::ops::Index;
 use xlower_ir::entity::PrimaryMap;
 use xlower_ir::limits::MAX_ALIGN;
-use xlower_ir::{Layouts, Loc, Type};
+use xlower_ir::{Lanes, Layouts, Loc, Type};
 
 /// The widest integer or vector that can be a value. Multiplication takes quadratic code.
 const MAX_VALUE_BITS: u64 = 1024;
+/// The most lanes of a packed vector, which may be wider.
+const MAX_LANES: u64 = 256;
 /// The most parts that a value can have. Each `insertvalue` copies them all.
 const MAX_PARTS: u64 = 4096;
 
@@ -101,6 +103,8 @@ pub struct TypeInfo<'t> {
     pub kind: Kind<'t>,
     /// The LIR type that is the same type, if there is one.
     pub native: Option<Type>,
+    /// The lanes of each part of a packed vector.
+    pub packed: Option<Lanes>,
     /// The stride of an array of these.
     pub size: u64,
     pub align: u32,
@@ -158,6 +162,7 @@ impl<'t> Types<'t> {
         let mut info = TypeInfo {
             kind: kind.clone(),
             native: None,
+            packed: None,
             size: 0,
             align: 1,
             bits: 0,
@@ -184,6 +189,10 @@ impl<'t> Types<'t> {
                 info.bits = self[lane].bits.saturating_mul(count);
                 info.size = info.bits.div_ceil(8).next_power_of_two();
                 info.align = info.size.min(MAX_ALIGN.into()) as u32;
+                if let (Some(native), 2..=MAX_LANES) = (self[lane].native, count) {
+                    let lanes = packed_lanes(native, count as usize);
+                    (info.packed, info.parts) = (Some(lanes), (count as usize).div_ceil(lanes.count()));
+                }
             }
             Kind::Struct { packed, ref fields, .. } => {
                 for &ty in fields {
@@ -197,7 +206,7 @@ impl<'t> Types<'t> {
                 info.size = info.size.next_multiple_of(info.align.into());
             }
         }
-        if info.bits > MAX_VALUE_BITS || info.parts as u64 > MAX_PARTS {
+        if info.bits > MAX_VALUE_BITS && info.packed.is_none() || info.parts as u64 > MAX_PARTS {
             info.flaw = info.flaw.max(Some(Flaw::TooLarge));
         }
         info
@@ -309,7 +318,11 @@ impl<'t> Types<'t> {
         let mut types = SmallVec::new();
         for leaf in self.leaves(ty) {
             let scalar = &self[self.member(leaf.ty, 0).map_or(leaf.ty, |lane| lane.ty)];
-            let part = scalar.native.unwrap_or(limb_type(scalar.bits as u32));
+            let part = self[leaf.ty]
+                .packed
+                .map(Lanes::ty)
+                .or(scalar.native)
+                .unwrap_or(limb_type(scalar.bits as u32));
             types.extend(std::iter::repeat_n(part, self[leaf.ty].parts));
         }
         types

@@ -1,8 +1,8 @@
 //! Finished machine code, which an object writer or a loader can place anywhere.
 
-use crate::LineTable;
+use crate::{LineTable, Width};
 use std::ops::Range;
-use xlower_ir::{Block, Symbol};
+use xlower_ir::{Block, Symbol, Type, Vector};
 
 #[derive(Clone, Debug, Default)]
 pub struct CompiledFunction {
@@ -43,9 +43,20 @@ impl CompiledFunction {
 /// Read-only bytes that code refers to, aligned to their size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Literal {
-    /// The first eight bytes, repeated if there are more.
-    pub bits: u64,
-    pub size: u8,
+    pub contents: Vector,
+    /// At least a word.
+    pub width: Width,
+}
+
+impl Literal {
+    /// These bits, in each word.
+    pub fn repeating(bits: u64, width: Width) -> Literal {
+        Literal { contents: Vector::of_constant(Type::V256, bits), width: width.max(Width::W64) }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.contents.0[..self.width.bytes() as usize]
+    }
 }
 
 /// Code offsets. In memory each is 32 bits, and relative to the start of the table.
@@ -119,6 +130,6 @@ pub enum Mention {
 pub struct Line {
     pub offset: u32,
     pub text: String,
-    /// One, and one more for each access of memory.
+    /// One, and one more for each access of memory, unless the processor's table knows better.
     pub cost: u32,
 }

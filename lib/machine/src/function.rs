@@ -8,7 +8,7 @@ use crate::{Base, Class, MInst, Memory, Operand, RegSet, Width};
 use std::ops::Range;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
-use xlower_ir::{Inst, List, Pool};
+use xlower_ir::{Inst, List, Pool, Vector};
 
 xlower_ir::id_types! {
     /// A virtual register.
@@ -20,6 +20,8 @@ xlower_ir::id_types! {
     SlotId "slot";
     /// A jump table.
     TableId "table";
+    /// The contents of a constant vector.
+    VectorId "vector";
 }
 
 impl VReg {
@@ -30,7 +32,9 @@ impl VReg {
 /// spilled: the allocator makes it again wherever it is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {
+    /// A vector has them in each word.
     Bits(u64),
+    Vector(VectorId),
     Address(Base, i32),
     /// The word at an address whose contents never change.
     Contents(Base, i32),
@@ -40,7 +44,7 @@ impl Constant {
     /// The address that making it involves, if any.
     pub fn memory(self) -> Option<Memory> {
         match self {
-            Constant::Bits(_) => None,
+            Constant::Bits(_) | Constant::Vector(_) => None,
             Constant::Address(base, offset) | Constant::Contents(base, offset) => {
                 Some(Memory::at(base, offset))
             }
@@ -129,6 +133,9 @@ pub struct MachineFunction {
     pub loops: PrimaryMap<LoopId, Loop>,
     pub vregs: PrimaryMap<VReg, VRegData>,
     constants: Vec<Constant>,
+    pub vectors: PrimaryMap<VectorId, Vector>,
+    /// The width of the widest value.
+    pub widest: Width,
     pub slots: PrimaryMap<SlotId, SlotData>,
     /// The words of slots that hold references for as long as the frame exists.
     pub traced_words: Vec<(SlotId, u32)>,
@@ -167,6 +174,8 @@ impl MachineFunction {
         self.loops.clear();
         self.vregs.clear();
         self.constants.clear();
+        self.vectors.clear();
+        self.widest = Width::default();
         self.slots.clear();
         self.tables.clear();
         self.traced_words.clear();
@@ -184,6 +193,7 @@ impl MachineFunction {
 
     #[inline]
     pub fn new_vreg(&mut self, class: Class, width: Width) -> VReg {
+        self.widest = self.widest.max(width);
         self.vregs.push(VRegData { class, width, is_traced: false, constant: NOT_CONSTANT })
     }
 

@@ -21,13 +21,15 @@ impl std::ops::Not for Cond {
 }
 
 /// An operand size, in bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Width {
+    #[default]
     W8,
     W16,
     W32,
     W64,
     W128,
+    W256,
 }
 
 impl Width {
@@ -38,10 +40,12 @@ impl Width {
             Type::I16 => Width::W16,
             Type::I32 | Type::F32 => Width::W32,
             Type::I64 | Type::F64 | Type::Ptr | Type::Ref => Width::W64,
+            Type::V128 => Width::W128,
+            Type::V256 => Width::W256,
         }
     }
 
-    /// The widest that fits in `bytes`, which is not zero.
+    /// The widest that every target has and that fits in `bytes`, which is not zero.
     pub fn within(bytes: u32) -> Width {
         [Width::W8, Width::W16, Width::W32, Width::W64, Width::W128][bytes.ilog2().min(4) as usize]
     }
@@ -96,6 +100,12 @@ impl Operand {
     #[inline]
     pub const fn in_reg(self, reg: Reg) -> Operand {
         Operand { fixed: Some(reg), ..self }
+    }
+
+    /// The register of an operand that cannot be in its slot, once it is allocated.
+    #[inline]
+    pub fn held(&self) -> Reg {
+        self.reg.expect("the operand is in a register")
     }
 
     #[inline]
@@ -157,4 +167,12 @@ pub struct MInst {
     pub operands: List,
     pub memory: Option<Memory>,
     pub immediate: Option<i64>,
+}
+
+impl MInst {
+    /// The symbol that it calls, or that its address starts from.
+    pub fn symbol(&self) -> Option<Symbol> {
+        let Base::Symbol(symbol) = self.memory?.base else { return None };
+        Some(symbol)
+    }
 }

@@ -1,6 +1,6 @@
 //! What shared code knows about a target's instructions and registers.
 
-use crate::{Cond, MOp, Operand, Reg, RegSet};
+use crate::{Cond, MOp, Operand, Reg, RegSet, Width};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +26,21 @@ bitflags::bitflags! {
     }
 }
 
+impl Traits {
+    /// The widest value that a register keeps through such an instruction. C preserves no more than a word of any
+    /// register, and the way into the collector no more than 128 bits.
+    #[inline]
+    pub fn widest_kept(self) -> Width {
+        match self {
+            _ if self.contains(Traits::CALL) => Width::W64,
+            _ if self.contains(Traits::SAFEPOINT) => Width::W128,
+            _ => Width::W256,
+        }
+    }
+}
+
 /// One row of a target's table of operations.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct MOpInfo {
     pub name: &'static str,
     /// The register operands. An immediate or an address may take the place of the last ones.

@@ -92,6 +92,7 @@ impl Listing<'_> {
         from_fn(move |f| match self.function.constant(vreg) {
             None => vreg.fmt(f),
             Some(Constant::Bits(bits)) => write!(f, "#{}", bits as i64),
+            Some(Constant::Vector(id)) => write!(f, "#{id}"),
             Some(Constant::Address(base, offset)) => {
                 write!(f, "#({})", self.memory(Memory::at(base, offset), &[]))
             }

@@ -14,7 +14,7 @@ impl Class {
 
     #[inline]
     pub fn of(ty: xlower_ir::Type) -> Class {
-        if ty.is_float() { Class::Float } else { Class::Int }
+        if ty.is_float() || ty.is_vector() { Class::Float } else { Class::Int }
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use xlower_codegen::{Buffer, Emit, Encode, Filling, Finished, Label, Landmark, Stretchy};
 use xlower_ir::entity::EntityRef;
 use xlower_machine::{
-    Base, CompiledFunction, Cond, Constant, Location, Memory, Move, Reference, Reg, Relocation,
+    Base, CompiledFunction, Cond, Constant, Literal, Location, Memory, Move, Reference, Reg, Relocation,
     RelocationKind, Width,
 };
 use xlower_runtime::{Helper, Helpers};
@@ -168,6 +168,15 @@ impl Emit for Run<'_> {
                 match self.code.function.constant(vreg).expect("it is one") {
                     Constant::Bits(bits) => {
                         return self.emit(Inst::new(Op::Move, &[to], (Last::Immediate, bits as i64)));
+                    }
+                    Constant::Vector(id) => {
+                        let literal =
+                            self.buffer.literal(Literal { contents: self.code.function.vectors[id], width });
+                        return self.linked(
+                            Inst { width, ..Inst::new(Op::Load, &[to], NOTHING) },
+                            literal,
+                            0,
+                        );
                     }
                     Constant::Address(base, offset) => (Op::Address, to, base, offset),
                     Constant::Contents(base, offset) => (Op::Load, to, base, offset),

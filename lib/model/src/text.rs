@@ -56,7 +56,11 @@ pub fn register_name(reg: Reg) -> &'static str {
     NAMES[reg.class() as usize][reg.number()]
 }
 
-pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) -> String) -> Vec<Line> {
+pub fn disassemble(
+    function: &CompiledFunction,
+    _: &[u32],
+    name: &mut dyn FnMut(Mention) -> String,
+) -> Vec<Line> {
     let mut relocations = function.relocations.iter();
     let line = |(offset, bytes): (u32, &[u8; BYTES as usize])| {
         let &[op, width, cond, last, r0, r1, r2, r3, number @ ..] = bytes;

@@ -21,12 +21,14 @@ struct Writer<'a> {
     platform: &'a Platform,
     /// Starts each label of our own, and no symbol.
     prefix: String,
+    costs: &'a [u32],
     shows_costs: bool,
 }
 
 pub fn write_assembly(
     image: &Image,
     platform: &Platform,
+    costs: &[u32],
     shows_costs: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -36,8 +38,13 @@ pub fn write_assembly(
     let underscores =
         |text: &str| Some(text.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count() + 1);
     let taken = image.names.values().filter_map(|name| underscores(name.text?)).max();
-    let writer =
-        Writer { image, platform, shows_costs, prefix: format!(".L{}", "_".repeat(taken.unwrap_or(0))) };
+    let writer = Writer {
+        image,
+        platform,
+        costs,
+        shows_costs,
+        prefix: format!(".L{}", "_".repeat(taken.unwrap_or(0))),
+    };
     for (name, number) in image.dwarf.iter().flat_map(|dwarf| &dwarf.files).zip(1..) {
         writeln!(out, "\t.file {number} {}", quoted(name.as_bytes()))?;
     }
@@ -251,7 +258,7 @@ impl Writer<'_> {
         let copies = function.lines.iter().flat_map(|table| table.copies(function.code.len() as u32));
         labelled.extend(copies.flat_map(|copy| [copy.start, copy.end]));
         let mut rows = function.lines.iter().flat_map(|table| &table.rows).peekable();
-        let lines = (self.platform.disassemble)(function, &mut |mention| match mention {
+        let lines = (self.platform.disassemble)(function, self.costs, &mut |mention| match mention {
             Mention::Reference(reference) => self.reference(piece, reference),
             Mention::Code(offset) => {
                 labelled.insert(offset);
@@ -337,10 +344,11 @@ impl Writer<'_> {
             writeln!(
                 out,
                 "\t.p2align {}\n{}:",
-                literal.size.ilog2(),
+                literal.width.bytes().ilog2(),
                 self.reference(piece, Reference::Literal(index))
             )?;
-            (0..literal.size / 8).try_for_each(|_| writeln!(out, "\t.quad {:#x}", literal.bits))?;
+            let mut words = literal.bytes().as_chunks().0.iter();
+            words.try_for_each(|&word| writeln!(out, "\t.quad {:#x}", u64::from_le_bytes(word)))?;
         }
         for (index, table) in (0..).zip(&function.tables) {
             let label = self.reference(piece, Reference::Table(index));

@@ -68,7 +68,7 @@ impl Writer<'_, '_, '_> {
         let (to, from, addend) = match (literal, layouts.get(layout)) {
             (Literal::Zero, _) => return,
             (Literal::Bits(bits), _) => {
-                return self.bytes.write(offset, &bits.to_le_bytes()[..size as usize]);
+                return self.bytes.write(offset, &[bits.to_le_bytes(); 4].as_flattened()[..size as usize]);
             }
             (Literal::Bytes(bytes), _) => return self.bytes.write(offset, bytes),
             (Literal::Array(items), &Layout::Array { element, .. }) => {

@@ -192,8 +192,8 @@ impl<'a> Builder<'a> {
         }
         let (root, size) =
             (self.unit.root(), (gimli::DW_AT_byte_size, AttributeValue::Udata(ty.bytes().into())));
-        let entry = if ty.is_int() || ty.is_float() {
-            let encoding = AttributeValue::Encoding(if ty.is_int() {
+        let entry = if ty.is_int() || ty.is_float() || ty.is_vector() {
+            let encoding = AttributeValue::Encoding(if !ty.is_float() {
                 gimli::DW_ATE_signed
             } else {
                 gimli::DW_ATE_float

@@ -230,8 +230,7 @@ impl<'a> Writer<'a> {
         if let Some(&spot) = self.literals.get(&literal) {
             return spot;
         }
-        let bytes = literal.bits.to_le_bytes().repeat(usize::from(literal.size) / 8);
-        let spot = self.append_constant(&bytes, literal.size.into());
+        let spot = self.append_constant(literal.bytes(), literal.width.bytes().into());
         self.literals.insert(literal, spot);
         spot
     }

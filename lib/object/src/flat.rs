@@ -90,7 +90,10 @@ impl<'a> Flat<'a> {
         let (mut constants, mut links, mut functions) =
             (SecondaryMap::<_, Vec<u64>>::new(), FxHashMap::default(), Vec::new());
         for (id, function, scope) in image.functions() {
-            let literals = function.literals.iter().map(|literal| (literal.size.into(), literal.size.into()));
+            let literals = function
+                .literals
+                .iter()
+                .map(|literal| (literal.width.bytes().into(), literal.width.bytes().into()));
             let sizes = literals.chain(function.tables.iter().map(|table| (4 * table.0.len() as u64, 4)));
             constants[id] = sizes.map(|(size, align)| extents.code.take(size, align)).collect();
             for relocation in &function.relocations {
@@ -230,9 +233,7 @@ impl<F: Fn(Symbol) -> Binding> Linker<'_, '_, F> {
             (flat.address(id, self.starts), flat.constants[id].split_at(function.literals.len()));
         self.write(start, &function.code);
         for (literal, offset) in function.literals.iter().zip(literals) {
-            (0..literal.size.into())
-                .step_by(8)
-                .for_each(|part| self.write(code + offset + part, &literal.bits.to_le_bytes()));
+            self.write(code + offset, literal.bytes());
         }
         for (table, offset) in function.tables.iter().zip(tables) {
             for (field, &entry) in (code + offset..).step_by(4).zip(&table.0) {

@@ -46,8 +46,8 @@ pub struct Platform {
     pub comment: &'static str,
 }
 
-/// Gives each instruction's text, asking for the spelling of whatever it mentions.
-pub type Disassemble = fn(&CompiledFunction, &mut dyn FnMut(Mention) -> String) -> Vec<Line>;
+/// Gives each instruction's text, and its cost by a processor's table, asking for the spelling of whatever it mentions.
+pub type Disassemble = fn(&CompiledFunction, &[u32], &mut dyn FnMut(Mention) -> String) -> Vec<Line>;
 
 /// The error for an image that a format cannot express. It comes before anything is written.
 fn refusal(message: String) -> std::io::Error {

@@ -57,7 +57,9 @@ pub fn run(function: &mut Function, module: &Module) {
 fn size_of_aggregate(function: &Function, module: &Module, inst: Inst) -> Option<u64> {
     match (function.data(inst).opcode, function.data(inst).attr) {
         (_, Attr::Slot { size, .. }) => Some(size.into()),
-        (Opcode::MakeTagged, _) => Some(8 * function.args(inst).len() as u64),
+        (Opcode::MakeTagged, _) => Some(
+            8 * xlower_ir::object::words(function.args(inst).iter().map(|&field| function.ty(field))) as u64,
+        ),
         (Opcode::BumpAlloc, Attr::Layout(layout)) => Some(module.layouts.size(layout)),
         // Any other frame may be there to keep a pinned array alive.
         (Opcode::EnterFrame, Attr::Layout(layout))
@@ -169,7 +171,7 @@ impl Aggregate {
 
     /// What an object's fields start as, by offset. Any other part of it starts as zero.
     fn first_values(&self, function: &Function) -> Vec<(u64, Value)> {
-        (0..).step_by(8).zip(function.args(self.definition).iter().copied()).collect()
+        function.fields(self.definition).collect()
     }
 
     fn pieces(&self, function: &Function) -> Option<Vec<Piece>> {

@@ -87,7 +87,13 @@ impl Checker<'_> {
         for reg in clobbers.iter() {
             state.remove(&Location::Reg(reg));
         }
-        if self.isa.info(inst.op).traits.contains(Traits::SAFEPOINT) {
+        let traits = self.isa.info(inst.op).traits;
+        if traits.intersects(Traits::CALL | Traits::SAFEPOINT) {
+            for (_, contents) in state.iter_mut().filter(|(place, _)| matches!(place, Location::Reg(_))) {
+                contents.retain(|&mut vreg| self.function.vregs[vreg].width <= traits.widest_kept());
+            }
+        }
+        if traits.contains(Traits::SAFEPOINT) {
             self.collect(position, state)?;
         }
         for operand in operands.iter().filter(|operand| !operand.role.is_use()) {

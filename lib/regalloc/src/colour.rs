@@ -142,6 +142,7 @@ impl Run<'_> {
             self.copy.resolve(Workspace {
                 spare: unused - self.function.preserved,
                 allocatable: self.function.allocatable,
+                float_width: self.function.widest.max(Width::W128),
                 slots: &mut self.function.slots,
                 moves: &mut self.out.moves,
             });

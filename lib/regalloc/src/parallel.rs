@@ -40,6 +40,8 @@ pub struct Workspace<'a> {
     pub spare: RegSet,
     /// Registers that may be borrowed.
     pub allocatable: RegSet,
+    /// How much of a float register may be in use.
+    pub float_width: Width,
     pub slots: &'a mut PrimaryMap<SlotId, SlotData>,
     pub moves: &'a mut Pool<Move>,
 }
@@ -151,14 +153,15 @@ impl ParallelCopy {
             return;
         }
         let keep = Location::Slot(self.emergency_slot(0, space));
-        let whole = if class == Class::Float { Width::W128 } else { Width::W64 };
+        let whole = if class == Class::Float { space.float_width } else { Width::W64 };
         space.moves.push(Move { from: through, to: keep, width: whole });
         space.moves.add(steps);
         space.moves.push(Move { from: keep, to: through, width: whole });
     }
 
     fn emergency_slot(&mut self, which: usize, space: &mut Workspace) -> SlotId {
-        *self.emergency[which].get_or_insert_with(|| space.slots.push(SlotData { size: 16, align: 16 }))
+        *self.emergency[which]
+            .get_or_insert_with(|| space.slots.push(SlotData { size: space.float_width.bytes(), align: 16 }))
     }
 }
 
@@ -185,7 +188,13 @@ mod tests {
                 let mut slots = [SlotData { size: 8, align: 8 }; 2].into_iter().collect();
                 let mut moves = Pool::default();
                 let spare = allocatable - RegSet::first_of(Class::Int, 3);
-                copy.resolve(Workspace { spare, allocatable, slots: &mut slots, moves: &mut moves });
+                copy.resolve(Workspace {
+                    spare,
+                    allocatable,
+                    float_width: Width::W128,
+                    slots: &mut slots,
+                    moves: &mut moves,
+                });
 
                 let mut contents: HashMap<_, _> = places.iter().map(|&place| (place, place)).collect();
                 for step in moves.items() {

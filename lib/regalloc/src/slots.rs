@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
-use xlower_machine::{MachineFunction, SlotData, SlotId, VReg, Width};
+use xlower_machine::{MachineFunction, STACK_ALIGN, SlotData, SlotId, VReg, Width};
 
 xlower_ir::id_types! {
     Web "web";
@@ -45,7 +45,7 @@ pub struct SlotAssigner {
 
 fn new_slot(function: &mut MachineFunction, width: Width) -> SlotId {
     let size = width.max(Width::W64).bytes();
-    function.slots.push(SlotData { size, align: size })
+    function.slots.push(SlotData { size, align: size.min(STACK_ALIGN) })
 }
 
 impl SlotAssigner {
@@ -165,10 +165,10 @@ impl SlotAssigner {
         };
         let mut order: Vec<_> = roots.map(|(web, data)| (hull(&data.spans), web)).collect();
         order.sort_unstable();
-        let mut busy_until = [BinaryHeap::new(), BinaryHeap::new()];
+        let mut busy_until = [const { BinaryHeap::new() }; 3];
         for ((start, end), web) in order {
             let width = self.webs[web].width;
-            let busy = &mut busy_until[usize::from(width > Width::W64)];
+            let busy = &mut busy_until[width as usize - Width::W64 as usize];
             let slot = match busy.peek() {
                 Some(&Reverse((until, slot))) if until <= start => {
                     busy.pop();

@@ -18,7 +18,7 @@ use crate::table::Table;
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::{List, Pool};
 use xlower_machine::{
-    Class, EdgeId, Isa, MBlock, MInst, MachineFunction, Operand, Reg, RegSet, Role, Traits, VReg,
+    Class, EdgeId, Isa, MBlock, MInst, MachineFunction, Operand, Reg, RegSet, Role, Traits, VReg, Width,
 };
 
 /// A value that is in a register at the start or end of a block.
@@ -297,6 +297,9 @@ impl Run<'_> {
         if traits.contains(Traits::CALL) {
             self.drop_for_call(position, traits.contains(Traits::SAFEPOINT));
         }
+        if self.function.widest > Width::W64 && self.function.widest > traits.widest_kept() {
+            self.drop_wider_than(position, traits.widest_kept());
+        }
         for (class, capacity) in capacity.into_iter().enumerate() {
             if self.held[class].len() + operands.len() > capacity {
                 self.make_room(position, class, capacity, operands, first);
@@ -379,6 +382,15 @@ impl Run<'_> {
                 if (is_hidden || self.function.is_constant(vreg)) && next_use != position {
                     self.evict(position, vreg);
                 }
+            }
+        }
+    }
+
+    fn drop_wider_than(&mut self, position: u32, kept: Width) {
+        for index in (0..self.held[Class::Float as usize].len()).rev() {
+            let vreg = self.held[Class::Float as usize][index].vreg;
+            if self.function.vregs[vreg].width > kept {
+                self.evict(position, vreg);
             }
         }
     }

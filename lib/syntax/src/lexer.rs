@@ -8,7 +8,7 @@ use logos::Logos;
 use memchr::{memchr, memchr_iter, memchr3};
 use std::ops::Range;
 use xlower_ir::limits::MAX_NESTING;
-use xlower_ir::{Likelihood, Loc, Opcode, Shape, Type};
+use xlower_ir::{Lanes, Likelihood, Loc, Opcode, Shape, Type};
 
 /// A range of bytes in the text. It is one word, because the parser copies it all the time.
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +84,7 @@ pub enum Kind {
     #[token("\"", close_string)] String,
     #[regex("[0-9]+|0x[0-9A-Fa-f]+")] Integer,
     #[regex(r"[0-9]+(\.[0-9]+|(\.[0-9]+)?[eE][+-]?[0-9]+)|inf|nan|nan\(0x[0-9A-Fa-f]+\)")] Float,
-    #[regex("null|true|false")] Constant,
+    #[regex(r"null|true|false|repeat\(0x[0-9a-fA-F]+\)")] Constant,
 
     #[token(",")] Comma,
     #[token(":")] Colon,
@@ -99,7 +99,10 @@ pub enum Kind {
     #[token("i32", |_| Type::I32)] #[token("i64", |_| Type::I64)]
     #[token("f32", |_| Type::F32)] #[token("f64", |_| Type::F64)]
     #[token("ptr", |_| Type::Ptr)] #[token("ref", |_| Type::Ref)]
+    #[token("v128", |_| Type::V128)] #[token("v256", |_| Type::V256)]
     Type(Type),
+    #[regex("i8x(16|32)|i16x(8|16)|[if]32x[48]|[if]64x[24]", read_lanes)]
+    Lanes(Lanes),
     #[token("likely", |_| Likelihood::Likely)] #[token("unlikely", |_| Likelihood::Unlikely)]
     Likelihood(Likelihood),
     #[regex("export|extern|weak|common|hidden|thread_local")] Qualifier,
@@ -176,7 +179,9 @@ impl Kind {
         let Some(opcode) = Opcode::from_name(word) else { return Kind::Fault(Fault::UnknownOperation) };
         match opcode.info().shape {
             Shape::Plain | Shape::IntCompare | Shape::FloatCompare => Kind::SimpleOp(opcode),
-            Shape::Fence | Shape::Return | Shape::Trap => Kind::SimpleOp(opcode),
+            Shape::Fence | Shape::Return | Shape::Trap | Shape::Lanes | Shape::Native => {
+                Kind::SimpleOp(opcode)
+            }
             Shape::Convert => Kind::ConvertOp(opcode),
             Shape::Memory => Kind::MemoryOp(opcode),
             Shape::Symbol => Kind::SymbolOp(opcode),
@@ -208,6 +213,11 @@ impl Kind {
 #[inline(never)]
 fn skip_comment(lexer: &mut logos::Lexer<Kind>) {
     lexer.bump(line_length(lexer.remainder()));
+}
+
+#[inline(never)]
+fn read_lanes(lexer: &mut logos::Lexer<Kind>) -> Lanes {
+    *Lanes::ALL.iter().find(|lanes| lanes.name().as_bytes() == lexer.slice()).expect("the pattern lists them")
 }
 
 #[inline(never)]

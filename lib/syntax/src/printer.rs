@@ -297,6 +297,9 @@ impl<'m> Printer<'m> {
             Type::F32 | Type::F64 => self.float(ty, bits),
             Type::Ptr | Type::Ref if bits == 0 => self.text("null"),
             Type::I1 => self.number(bits),
+            Type::V128 | Type::V256 if bits != 0 && bits != u64::MAX => {
+                self.text(&format!("repeat({bits:#x})"))
+            }
             _ => self.number(ty.sign_extend(bits)),
         }
     }

@@ -14,7 +14,7 @@ const PHRASES: &[(&str, &[&str])] = &[
         &["zero", "string", "pointer", "@name", "block_address", "[", "{", "$name", "constant", "float"],
     ),
     ("a type", &["$name", "type", "[", "passing", "fun", "cont", "var"]),
-    ("a type", &["type"]),
+    ("a type", &["type", "lanes"]),
     ("an operand", &["constant", "%name", "float", "borrow"]),
     ("an integer", &["integer"]),
     ("a value name", &["%name"]),

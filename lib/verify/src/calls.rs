@@ -72,9 +72,9 @@ fn arguments_fit(cx: &Context, call: Inst, signature: &Signature, args: &[Value]
     for &arg in extra {
         let ty = cx.function.ty(arg);
         require!(
-            TypeClass::Promoted.contains(ty),
+            TypeClass::Promoted.contains(ty) || ty == Type::V128,
             loc,
-            "{} has type `{ty}`, but C passes only `i32`, `i64`, `f64` and `ptr` through `...`",
+            "{} has type `{ty}`, but C passes only `i32`, `i64`, `f64`, `ptr` and `v128` through `...`",
             cx.value_name(arg)
         );
     }

@@ -15,7 +15,8 @@ pub fn prompt_fits(cx: &Context, inst: Inst, prompt: PromptId) -> Check {
         fail!(loc, "this `push_prompt` lacks its environment")
     };
     let most = Signature::MAX_CONTROL_VALUES;
-    let fits = environment.len() + arguments.len() <= most;
+    let fits =
+        xlower_ir::object::words(environment.iter().chain(arguments).map(|&arg| cx.function.ty(arg))) <= most;
     require!(fits, loc, "a prompt's `with` values and its body's arguments are at most {most} together");
     let body = cbx_signature(cx, prompt.body, loc)?;
     cx.expect_types(loc, arguments, types(&body.params), "argument", || symbol_name(cx.module, prompt.body))?;

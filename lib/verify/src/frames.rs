@@ -162,7 +162,7 @@ fn signature_may_move(cx: &Context) -> Check {
     let returns_struct = signature.results.iter().any(|result| matches!(result.passing, Passing::Struct(_)));
     require!(!returns_struct, loc, "{name} {MOVED}, so it cannot return a struct");
     let most = Signature::MAX_CBX_VALUES;
-    require!(signature.params.len() <= most, loc, "{name} {MOVED}, so it has at most {most} parameters");
+    require!(signature.most_words() <= most, loc, "{name} {MOVED}, so it has at most {most} parameters");
     Ok(())
 }
 

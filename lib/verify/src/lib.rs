@@ -16,6 +16,7 @@ mod operations;
 mod references;
 mod signatures;
 mod symbols;
+mod vectors;
 
 pub use context::{Context, nested_name, symbol_name};
 pub use frames::needs_cbx_frame;

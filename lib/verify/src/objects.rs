@@ -133,8 +133,8 @@ pub fn layout_suits(cx: &Context, inst: Inst, layout: LayoutId) -> Check {
     Ok(())
 }
 
-pub fn field_count_fits(fields: &[Value], loc: Loc) -> Check {
-    let count = fields.len();
+pub fn field_count_fits(cx: &Context, fields: &[Value], loc: Loc) -> Check {
+    let count = xlower_ir::object::words(fields.iter().map(|&field| cx.function.ty(field)));
     require!(count <= TAGGED_FIELDS, loc, "`make_tagged` takes at most {TAGGED_FIELDS} fields, not {count}");
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Checks one instruction against its row of the opcode table.
 
 use crate::context::types;
-use crate::{Check, Context, LevelRules, blocks, calls, control, fail, frames, objects, require};
+use crate::{Check, Context, LevelRules, blocks, calls, control, fail, frames, objects, require, vectors};
 use xlower_ir::limits::MAX_ALIGN;
 use xlower_ir::{
     Attr, Inst, InstData, IntCond, Level, Loc, Opcode, Order, Shape, Type, TypeClass, Value, ValueType,
@@ -43,7 +43,10 @@ fn operands_and_results_fit(cx: &Context, inst: Inst) -> Check {
         (Shape::Asm, Attr::Asm(block)) => return crate::asm::check(cx, inst, block),
         (Shape::Prompt, Attr::Prompt(prompt)) => return control::prompt_fits(cx, inst, prompt),
         (Shape::Control, Attr::Symbol(tag)) => return control::capture_fits(cx, inst, tag),
-        (Shape::Tagged, _) => objects::field_count_fits(args, loc).map(|()| leading)?,
+        (Shape::Lanes, _) if matches!(data.opcode, Opcode::Vector | Opcode::Shuffle) => {
+            vectors::list_fits(cx, data, rest, loc).map(|()| leading)?
+        }
+        (Shape::Tagged, _) => objects::field_count_fits(cx, args, loc).map(|()| leading)?,
         (Shape::Layout, Attr::Layout(layout)) => objects::layout_suits(cx, inst, layout).map(|()| leading)?,
         (Shape::Memory, _) => address_fits(cx, data, rest, loc).map(|()| leading)?,
         (Shape::Switch, _) => {
@@ -90,6 +93,7 @@ fn belongs_to_the_level(
     opcode: Opcode,
     loc: Loc,
 ) -> Check {
+    require!(!homes.is_empty(), loc, "`{opcode}` belongs to the code generator");
     require!(
         homes.contains(&cx.module.level),
         loc,
@@ -130,6 +134,7 @@ fn attribute_fits(cx: &Context, data: InstData, loc: Loc) -> Check {
                 fail!(loc, "`{opcode}` needs an order ({})", alternatives(orders));
             }
         }
+        (Shape::Lanes, Attr::Lanes(lanes, detail)) => vectors::lanes_fit(data, lanes, detail, loc)?,
         (Shape::Symbol, Attr::Symbol(symbol)) => objects::symbol_suits(cx.module, opcode, symbol, loc)?,
         (Shape::Block, Attr::Block(block)) => blocks::address_may_be_taken(cx.function, block, loc)?,
         (Shape::Slot, Attr::Slot { align_log2: log2, .. }) | (Shape::Alloc, Attr::Align { log2 }) => {
@@ -160,10 +165,15 @@ fn type_is_in_class(InstData { opcode, ty, .. }: InstData, loc: Loc) -> Check {
     let class = opcode.info().class;
     if class == TypeClass::None {
         require!(ty == Type::Ptr, loc, "`{opcode}` has no type");
-    } else if !class.contains(ty) {
+    } else if !class.contains(ty) && opcode.info().shape != Shape::Lanes {
         let allowed =
             alternatives(Type::ALL.iter().filter(|&&ty| class.contains(ty)).map(|ty| format!("`{ty}`")));
-        fail!(loc, "`{opcode}` works on {allowed}, not on `{ty}`");
+        let advice = if ty.is_vector() && opcode.lanewise().is_some() {
+            "; name the lanes, as in `i32x4`"
+        } else {
+            ""
+        };
+        fail!(loc, "`{opcode}` works on {allowed}, not on `{ty}`{advice}");
     }
     Ok(())
 }
@@ -225,6 +235,7 @@ fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Ch
         loc,
         "a `ref` belongs to one thread, so it has no atomic accesses"
     );
+    require!(is_ordinary || !data.ty.is_vector(), loc, "no access to a vector is atomic");
     if cx.function.ty(base) == Type::Ref {
         let derives_pointer = data.opcode == Opcode::Offset;
         require!(!derives_pointer, loc, "{} is a `ref`, which takes no arithmetic", cx.value_name(base));

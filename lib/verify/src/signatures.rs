@@ -26,7 +26,7 @@ pub fn check(module: &Module, signature: &Signature, loc: Loc) -> Check {
 /// For the signature of a tag, a continuation, or a function that a control operation calls.
 pub fn suits_control(signature: &Signature, loc: Loc) -> Check {
     let most = Signature::MAX_CONTROL_VALUES;
-    let fits = signature.params.len().max(signature.results.len()) <= most;
+    let fits = signature.most_words() <= most;
     require!(fits, loc, "a control operation passes at most {most} values each way");
     suits_cbx(signature, loc)
 }
@@ -38,13 +38,20 @@ fn suits_cbx(signature: &Signature, loc: Loc) -> Check {
         params.iter().chain(results).all(|param| matches!(param.passing, Passing::Plain | Passing::Heap(_)));
     require!(is_plain, loc, "only a C signature may have structs by value, `sext`, `byval` or `sret`");
     let most = Signature::MAX_CBX_VALUES;
-    let fits = params.len().max(results.len()) <= most;
+    let fits = signature.most_words() <= most;
     require!(fits, loc, "a Cbx function has at most {most} parameters, and as many results");
     Ok(())
 }
 
 fn c_can_pass(module: &Module, Param { ty, passing }: Param, loc: Loc) -> Check {
     require!(ty != Type::Ref, loc, "a C signature cannot have a `ref`, which the collector may move");
+    let is_wide_struct = matches!(passing, Passing::Struct(layout)
+        if module.layouts.holds(layout, Type::V256) && module.layouts.size(layout) == 32);
+    require!(
+        ty != Type::V256 && !is_wide_struct,
+        loc,
+        "how C passes a `v256` depends on the processor; pass its halves, or its address"
+    );
     match passing {
         Passing::Plain | Passing::Heap(_) => {}
         Passing::SignExtended => {
@@ -79,7 +86,7 @@ fn c_can_return(module: &Module, results: &[Param], loc: Loc) -> Check {
         let is_struct = matches!(result.passing, Passing::Struct(_));
         require!(!is_struct || results.len() == 1, loc, "a struct result must be the only result");
     }
-    let floats = results.iter().filter(|result| result.ty.is_float()).count();
+    let floats = results.iter().filter(|result| result.ty.is_float() || result.ty.is_vector()).count();
     let most_floats = if matches!(module.target, Some((xlower_ir::Target::AArch64, _))) { 4 } else { 2 };
     let fits = floats <= most_floats && results.len() - floats <= 2;
     require!(fits, loc, "a C function returns at most two integers or pointers, and two floats");

@@ -45,12 +45,19 @@ pub fn classify(layouts: &Layouts, layout: LayoutId) -> Option<Pieces> {
         return None;
     }
     let mut classes = [None; 2];
+    // A vector's high half goes with its low one, unless that is an integer or something else lies over the high half.
+    let mut is_one_vector = layouts.holds(layout, Type::V128);
     for (ty, offset) in scalars(layouts, layout) {
         if offset % u64::from(ty.bytes()) != 0 {
             return None;
         }
-        let class = &mut classes[offset as usize / 8];
-        *class = class.filter(|&class| class == Class::Int).or(Some(Class::of(ty)));
+        is_one_vector &= offset < 8 && Class::of(ty) == Class::Float;
+        for class in &mut classes[offset as usize / 8..][..ty.words() as usize] {
+            *class = class.filter(|&class| class == Class::Int).or(Some(Class::of(ty)));
+        }
+    }
+    if is_one_vector {
+        return Some([Piece { class: Class::Float, width: Width::W128, offset: 0 }].into_iter().collect());
     }
     let piece = |(class, offset): (Option<Class>, u32)| {
         let class = class?;

@@ -86,7 +86,7 @@ impl Assembler {
     }
 
     #[inline]
-    pub fn emit<const N: usize>(&mut self, code: Code, args: [Arg; N]) {
+    pub fn emit(&mut self, code: Code, args: impl IntoIterator<Item = Arg>) {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         let (mut relative, mut trailing) = (None, 0);

@@ -1,9 +1,10 @@
 //! Prints compiled code as GNU assembly. It decodes the finished bytes, so the text cannot differ
 //! from the object file.
 
+use crate::processor::cost_of;
 use iced_x86::{
-    Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, InstructionInfo, InstructionInfoFactory,
-    OpAccess, OpKind, SymbolResolver, SymbolResult, UsedMemory,
+    Decoder, DecoderOptions, Formatter, GasFormatter, Instruction, InstructionInfoFactory, OpKind,
+    SymbolResolver, SymbolResult,
 };
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -30,7 +31,11 @@ impl SymbolResolver for Substitute {
 const THREAD_LOCAL: (usize, u32) = (16, 4);
 
 /// One line for each instruction. `name` spells what the code mentions.
-pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) -> String) -> Vec<Line> {
+pub fn disassemble(
+    function: &CompiledFunction,
+    costs: &[u32],
+    name: &mut dyn FnMut(Mention) -> String,
+) -> Vec<Line> {
     let address = Rc::new(RefCell::new(None));
     let mut formatter = GasFormatter::with_options(Some(Box::new(Substitute(address.clone()))), None);
     let options = formatter.options_mut();
@@ -73,18 +78,9 @@ pub fn disassemble(function: &CompiledFunction, name: &mut dyn FnMut(Mention) ->
         };
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
-        lines.push(Line { offset, text, cost: 1 + accesses(info.info(&instruction)) });
+        lines.push(Line { offset, text, cost: cost_of(&instruction, info.info(&instruction), costs) });
     }
     lines
-}
-
-fn accesses(info: &InstructionInfo) -> u32 {
-    let count = |memory: &UsedMemory| match memory.access() {
-        OpAccess::None | OpAccess::NoMemAccess => 0,
-        OpAccess::ReadWrite | OpAccess::ReadCondWrite => 2,
-        _ => 1,
-    };
-    info.used_memory().iter().map(count).sum()
 }
 
 /// The assembler counts from the end of the instruction, and the relocation from its own field.

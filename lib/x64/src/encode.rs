@@ -1,6 +1,7 @@
 //! Turns a laid-out function into instructions.
 
 mod collector;
+mod float;
 mod frame;
 mod inst;
 mod moves;
@@ -9,10 +10,10 @@ mod stubs;
 pub use collector::descriptor_word;
 
 use crate::assembler::{Arg, Assembler, Jump, Mem};
-use crate::ops::Alu;
+use crate::ops::{Alu, Family};
+use crate::processor::Features;
 use crate::registers::{self, RBP, RSP};
 use iced_x86::{Code, OpKind, Register};
-use rustc_hash::FxHashMap;
 use std::ops::Range;
 use xlower_codegen::{Buffer, Emit, Encode, Finished, Label, Landmark};
 use xlower_ir::entity::EntityRef;
@@ -26,15 +27,13 @@ use xlower_runtime::{Helper, Helpers};
 #[derive(Default)]
 pub struct Encoder {
     assembler: Assembler,
-    literal_ids: FxHashMap<Literal, u32>,
 }
 
 /// An encoder at work on one function.
 struct Run<'a> {
     asm: &'a mut Assembler,
     code: &'a Finished<'a>,
-    literal_ids: &'a mut FxHashMap<Literal, u32>,
-    literals: Vec<Literal>,
+    uses_vex: bool,
     frame: frame::State,
     /// The position of the instruction being encoded.
     position: usize,
@@ -47,13 +46,11 @@ struct Run<'a> {
 
 impl Encode for Encoder {
     fn encode(&mut self, code: &Finished) -> CompiledFunction {
-        self.literal_ids.clear();
-        let Encoder { assembler: asm, literal_ids } = self;
+        let asm = &mut self.assembler;
         let mut run = Run {
             asm,
             code,
-            literal_ids,
-            literals: Vec::new(),
+            uses_vex: Features::AVX2.are_in(code.unit.target),
             frame: Default::default(),
             position: 0,
             slow_allocations: Vec::new(),
@@ -63,8 +60,7 @@ impl Encode for Encoder {
         code.emit(&mut run);
         run.slow_paths();
         run.overflow_handler();
-        let literals = run.literals;
-        code.complete(CompiledFunction { literals, ..asm.finish() }, &asm.buffer)
+        code.complete(asm.finish(), &asm.buffer)
     }
 
     fn landmarks(&self) -> Vec<(u32, Landmark)> {
@@ -158,7 +154,6 @@ impl Run<'_> {
     #[inline]
     fn memory(&self, memory: Memory, operands: &[Operand]) -> Mem {
         let registers = &operands[operands.len() - memory.operand_count()..];
-        let held = |operand: &Operand| operand.reg.expect("an address is in registers");
         let linked = |target, kind| Mem::Linked { target, kind, addend: memory.offset };
         let mut mem = match memory.base {
             Base::None => Mem::Registers {
@@ -167,7 +162,7 @@ impl Run<'_> {
                 scale: 1,
                 offset: memory.offset,
             },
-            Base::Operand => Mem::at(held(&registers[0]), memory.offset),
+            Base::Operand => Mem::at(registers[0].held(), memory.offset),
             Base::Reserved(base) => Mem::at(base, memory.offset),
             Base::Slot(slot) => self.slot(slot, memory.offset),
             Base::Incoming => self.incoming(memory.offset),
@@ -180,17 +175,30 @@ impl Run<'_> {
         if let (Mem::Registers { index, scale, .. }, 1.., Some(last)) =
             (&mut mem, memory.scale, registers.last())
         {
-            (*index, *scale) = (registers::part(held(last), Width::W64), memory.scale);
+            (*index, *scale) = (registers::part(last.held(), Width::W64), memory.scale);
         }
         mem
     }
 
-    fn literal(&mut self, bits: u64, width: Width) -> Arg {
-        let literal = Literal { bits, size: width.max(Width::W64).bytes() as u8 };
-        let id = *self.literal_ids.entry(literal).or_insert_with(|| {
-            self.literals.push(literal);
-            self.literals.len() as u32 - 1
-        });
-        Arg::Mem(Mem::Linked { target: Reference::Literal(id), kind: RelocationKind::Direct, addend: 0 })
+    fn literal(&mut self, literal: Literal) -> Arg {
+        Arg::Mem(Mem::Linked {
+            target: self.asm.buffer.literal(literal),
+            kind: RelocationKind::Direct,
+            addend: 0,
+        })
+    }
+
+    /// The legacy instruction, or the VEX form whose code is `stride` further on.
+    #[inline]
+    fn sse(&self, legacy: Code, stride: u8, width: Width) -> Code {
+        if self.uses_vex { Family::new(legacy, stride).code(true, width) } else { legacy }
+    }
+
+    /// Other code may use legacy instructions, which are slow while the upper halves of the registers are in use.
+    #[inline]
+    fn clear_upper_halves(&mut self) {
+        if self.code.function.widest == Width::W256 {
+            self.asm.emit(Code::VEX_Vzeroupper, []);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The x86-64 target, for the System V ABI. It assumes nothing newer than SSE2.
+//! The x86-64 target, for the System V ABI. Unless it is told the processor, it assumes nothing newer than SSE2.
 
 mod abi;
 mod assembler;
@@ -6,18 +6,52 @@ mod disassemble;
 mod encode;
 mod ops;
 pub mod patching;
+mod processor;
 mod registers;
 mod rules;
+mod vector;
 
 pub use abi::{classify, va_list};
 
 use ops::Op;
-use xlower_codegen::{CommonOps, Target, expand};
+use processor::Features;
+use xlower_codegen::{CommonOps, Expander, Target, expand};
 use xlower_ir::Opcode::*;
+use xlower_ir::{Cpu, Inst};
 use xlower_machine::{Isa, RelocationKind};
 use xlower_object::{Architecture, Platform, elf_constants as elf};
 
-pub const TARGET: Target = Target {
+pub fn target(cpu: Cpu) -> Target {
+    with_features(cpu, Features::of(cpu))
+}
+
+/// For code that is to run in this process: it uses nothing that this processor lacks.
+pub fn target_here(cpu: Cpu) -> Target {
+    with_features(cpu, Features::of(cpu) & Features::of(Cpu::Native))
+}
+
+fn with_features(cpu: Cpu, features: Features) -> Target {
+    let has_avx2 = features.contains(Features::AVX2);
+    Target {
+        isa: Isa { ops: if has_avx2 { &ops::VEX_INFO } else { &ops::INFO }, ..GENERIC.isa },
+        has_wide_vectors: has_avx2,
+        features: features.bits(),
+        costs: processor::costs(cpu),
+        ..GENERIC
+    }
+}
+
+/// Whether the processor has an instruction for this count, zero included.
+fn counts_bits(e: &Expander, inst: Inst) -> bool {
+    let feature = match e.data(inst).opcode {
+        Clz => Features::LZCNT,
+        Ctz => Features::BMI1,
+        _ => Features::POPCNT,
+    };
+    feature.are_in(e.unit.target)
+}
+
+const GENERIC: Target = Target {
     isa: Isa {
         ops: &ops::INFO,
         register_name: registers::name,
@@ -55,13 +89,22 @@ pub const TARGET: Target = Target {
     has_link_register: false,
     largest_scale: 8,
     addresses_symbols: true,
+    has_wide_vectors: false,
+    features: 0,
+    costs: &[],
+    lower_vector: vector::lower,
     expansions: &[
         (&[SMin, SMax, UMin, UMax], expand::min_max),
         (&[Abs], expand::abs),
         (&[Shl, LShr, AShr], expand::shift_count),
         (&[SMulHigh, UMulHigh, SMulOverflow, UMulOverflow], expand::narrow_multiply),
-        (&[Clz, Ctz], expand::count_zeros),
-        (&[Popcount], expand::popcount),
+        (&[Clz, Ctz], |e, inst| {
+            if counts_bits(e, inst) { expand::widen(e, inst) } else { expand::count_zeros(e, inst) }
+        }),
+        (
+            &[Popcount],
+            |e, inst| if counts_bits(e, inst) { expand::widen(e, inst) } else { expand::popcount(e, inst) },
+        ),
         (&[Bswap], expand::short_bswap),
         (&[Select], expand::float_select),
         (&[Copysign], expand::copysign),
@@ -77,6 +120,7 @@ pub const TARGET: Target = Target {
         rules::memory::RULES,
         rules::control::RULES,
         rules::asm::RULES,
+        rules::vector::RULES,
     ],
     flag_rules: rules::flags::RULES,
     zero_extends: rules::zero_extends,

@@ -89,6 +89,7 @@ pub fn dwarf(reg: Reg) -> u16 {
 pub fn part(reg: Reg, width: Width) -> Register {
     match reg.class() {
         Class::Int => ROWS[reg.number() % 16].parts[width.min(Width::W64) as usize],
+        Class::Float if width == Width::W256 => Register::YMM0 + reg.number() as u32,
         Class::Float => XMM_ROWS[reg.number() % 16].1,
     }
 }

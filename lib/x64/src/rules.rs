@@ -1,4 +1,5 @@
-//! The selection rules. A rule's cost is its instructions plus its memory accesses.
+//! The selection rules. A rule's cost is its instructions plus its memory accesses. Where rules differ in the kind of
+//! instruction, the processor's table decides.
 //!
 //! A value narrower than its register has garbage above it, so most narrow arithmetic is done at 32
 //! bits, and only what reads upward (comparisons, right shifts, extensions) uses the true width.
@@ -9,6 +10,7 @@ pub mod flags;
 pub mod float;
 pub mod integer;
 pub mod memory;
+pub mod vector;
 
 use xlower_ir::{Function, Inst, Opcode, Type};
 

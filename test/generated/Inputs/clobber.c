@@ -13,6 +13,8 @@ void clobber_registers(void) {
                    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
                    "movq %rax, %xmm\\n\n"
                    ".endr");
+  if (__builtin_cpu_supports("avx"))
+    __asm__ volatile("vzeroupper");
 #else
   __asm__ volatile("mov x0, #0x5a5a\n"
                    ".irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18\n"
@@ -20,6 +22,9 @@ void clobber_registers(void) {
                    ".endr\n"
                    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31\n"
                    "dup v\\n\\().2d, x0\n"
+                   ".endr\n"
+                   ".irp n, 8, 9, 10, 11, 12, 13, 14, 15\n"
+                   "mov v\\n\\().d[1], x0\n"
                    ".endr");
 #endif
 }

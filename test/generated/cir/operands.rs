@@ -71,6 +71,9 @@ impl Writer {
         match ty {
             Type::Ref => format!("cast ref {}", self.operand(&BOX)),
             Type::Ptr => format!("offset [{} + {}]", self.temporary("address @fuel"), self.rng.u8(..)),
+            Type::V128 | Type::V256 if self.rng.one_in(8) => format!("{ty} repeat({:#x})", self.rng.u64(..)),
+            Type::V128 => format!("vector i64x2 {}, {}", self.draw(), self.rng.u8(..)),
+            Type::V256 => format!("vector i64x4 1, {}, 2, {}", self.draw(), self.draw()),
             _ if self.rng.one_in(8) => format!("{ty} {}", u64::from(self.rng.u16(..)) & ty.mask()),
             Type::I64 => format!("rotl i64 {}, 17", self.draw()),
             Type::F32 | Type::F64 => format!("sitofp i64 {} to {ty}", self.draw()),

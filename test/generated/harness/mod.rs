@@ -43,6 +43,7 @@ pub enum Family {
     Program,
     Machine,
     Cir,
+    Vectors,
 }
 
 impl Family {
@@ -51,13 +52,14 @@ impl Family {
             Family::Program => "program",
             Family::Machine => "machine",
             Family::Cir => "cir",
+            Family::Vectors => "vectors",
         }
     }
 
     fn level(self) -> Level {
         match self {
             Family::Program => Level::Lir,
-            Family::Machine => Level::Bir,
+            Family::Machine | Family::Vectors => Level::Bir,
             Family::Cir => Level::Cir,
         }
     }
@@ -67,6 +69,7 @@ impl Family {
             Family::Program => crate::program::generate(seed),
             Family::Machine => crate::machine::generate(seed),
             Family::Cir => crate::cir::generate(seed),
+            Family::Vectors => crate::vectors::generate(seed),
         }
     }
 

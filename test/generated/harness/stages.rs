@@ -8,7 +8,7 @@ use xlower_driver::{
     CompileOptions, Nesting, OptLevel, Pass, PassRun, Pipeline, Source, Verified, compile, diagnose, print,
     read,
 };
-use xlower_ir::{Level, Module};
+use xlower_ir::{Cpu, Level, Module};
 
 use super::faults::{Fault, Moment};
 use super::fingerprint::Fingerprint;
@@ -100,9 +100,12 @@ impl Checker<'_> {
         let plain = self.lower(original, OptLevel::O1, nesting)?;
         let optimized = self.lower(original, OptLevel::O2, nesting)?;
         for (level, lowered) in LEVELS.into_iter().zip([plain.clone(), plain, optimized]) {
-            eprintln!("compiling at -{level:?} -nested={nesting}");
+            // Every seed meets both, and every level does in time.
+            let cpu = [Cpu::Generic, Cpu::Native][(self.seed as usize + level as usize) % 2];
+            eprintln!("compiling at -{level:?} -nested={nesting} -mcpu={cpu}");
             let options = CompileOptions {
                 target: crate::target::target(),
+                cpu,
                 nesting,
                 check_allocation: true,
                 ..CompileOptions::default()

@@ -9,7 +9,7 @@ use crate::registers::{FLOAT_SCRATCH, FP, LR, SCRATCH, SP, X, ZR};
 use crate::words::*;
 use xlower_ir::Symbol;
 use xlower_machine::Width::{self, *};
-use xlower_machine::{Base, Class, MInst, Operand, Reference, Reg, RelocationKind, STACK_ALIGN};
+use xlower_machine::{Class, MInst, Operand, Reference, Reg, RelocationKind, STACK_ALIGN};
 
 /// An instruction with its registers.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ struct Parts<'a> {
 impl Parts<'_> {
     #[inline]
     fn reg(self, index: usize) -> Reg {
-        self.operands[index].reg.expect("the operand is in a register")
+        self.operands[index].held()
     }
 
     /// In the order of an instruction's fields, where a comparison has the zero register as its result.
@@ -43,11 +43,6 @@ impl Parts<'_> {
 
     fn immediate(self) -> i64 {
         self.inst.immediate.expect("the operation has an immediate")
-    }
-
-    fn symbol(self) -> Option<Symbol> {
-        let Base::Symbol(symbol) = self.inst.memory?.base else { return None };
-        Some(symbol)
     }
 }
 
@@ -77,6 +72,13 @@ impl Run<'_> {
             Form::Float(word) => conditional(word.float_sized(width)),
             Form::Plain(word) => word,
             Form::Convert(word, float) => word.sized(width).float_sized(float),
+            Form::Lanes(word) => word.with(width as u32, 22),
+            Form::Field(word, at) => word.with(parts.immediate() as u32, at),
+            Form::Merge(word) => {
+                self.asm.copy(parts.reg(0), parts.reg(1), W128);
+                let word = word.with(inst.immediate.unwrap_or(0) as u32, 16);
+                return self.asm.emit(word.regs([parts.reg(0)].into_iter().chain(parts.fields().skip(2))));
+            }
             Form::Atomic(combine) => return self.atomic(parts, combine),
             Form::Special => return self.special(parts),
         };
@@ -155,7 +157,7 @@ impl Run<'_> {
             Op::StackAlloc => self.stack_alloc(parts.reg(0), parts.reg(1), parts.immediate()),
             Op::StackSave => self.asm.add(parts.reg(0), SP, 0),
             Op::StackRestore => self.asm.add(SP, parts.reg(0), 0),
-            Op::ThreadLocal => self.thread_local(parts.symbol().expect("it names a symbol")),
+            Op::ThreadLocal => self.thread_local(parts.inst.symbol().expect("it names a symbol")),
             Op::HeapAlloc => self.allocate(parts.reg(0), parts.immediate()),
             Op::SetHeapPointer => self.asm.copy(HEAP_POINTER, parts.reg(0), W64),
             Op::CallC | Op::EnterCbx => self.transfer(parts, RelocationKind::Call),
@@ -173,8 +175,8 @@ impl Run<'_> {
             }
             Op::Switch => {
                 self.asm.load(LR, Place::at(FP, 0), W64);
-                self.asm.add(if parts.symbol().is_some() { SP } else { FP }, FP, 8);
-                if parts.symbol().is_none() {
+                self.asm.add(if parts.inst.symbol().is_some() { SP } else { FP }, FP, 8);
+                if parts.inst.symbol().is_none() {
                     // Code at a resume address expects that word to be popped, and the new base is then aligned.
                     self.asm.align_down(SP, FP, STACK_ALIGN.into());
                 }
@@ -239,7 +241,7 @@ impl Run<'_> {
     fn transfer(&mut self, parts: Parts, kind: RelocationKind) {
         let (direct, indirect) = if kind == RelocationKind::Call { (BL, BLR) } else { (B, BR) };
         let is_cbx = matches!(parts.op, Op::CallCbx | Op::Suspend | Op::TailCallCbx | Op::Switch);
-        match parts.symbol() {
+        match parts.inst.symbol() {
             None => self.asm.emit(indirect.reg(CALLEE, N)),
             Some(symbol) if is_cbx && !self.code.unit.is_near(symbol) => {
                 let words = [ADRP.reg(CALLEE, D), load_word().regs([CALLEE; 2]), indirect.reg(CALLEE, N)];

@@ -1,10 +1,10 @@
-//! Float arithmetic and conversions. The hardware saturates as the IR does.
+//! Float arithmetic, conversions and vectors. The hardware saturates as the IR does.
 
 use crate::ops::Op;
 use xlower_codegen::parts::{exact, from, involves_ref};
 use xlower_codegen::{Rule, emit, rules};
-use xlower_ir::{InstData, Opcode};
-use xlower_machine::Width::*;
+use xlower_ir::{Attr, InstData, Opcode};
+use xlower_machine::Width::{self, *};
 
 pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     float_binary:     FAdd | FSub | FMul | FDiv [(reg a) (reg b)] => 1, emit!(s, operation(d), exact(d), s.result(), a, b);
@@ -13,8 +13,14 @@ pub const RULES: &[Rule<()>] = rules! { s, inst, d;
     float_to_int:     FpToSi | FpToUi [(reg a)]                   => 1, emit!(s, operation(d), exact(d), s.result(), a);
     reinterpret:      Bitcast [(reg a)] if !involves_ref(d)       => 1, emit!(s, Op::Reinterpret, exact(d), s.result(), a);
     copy_ref:         Bitcast [(reg a)] if involves_ref(d)        => 1, emit!(s, Op::Add, W64, s.result(), a, 0);
+    native:           Native []                                   => 1, s.emit_native(lane_width(d), s.function.args(inst).iter().copied());
     reinterpret_load: Bitcast [(load m)]                          => 2, emit!(s, Op::Load, exact(d), s.result(), m);
 };
+
+fn lane_width(d: InstData) -> Width {
+    let Attr::Native { lanes, .. } = d.attr else { unreachable!("it is a native instruction") };
+    Width::of(lanes.lane())
+}
 
 fn operation(d: InstData) -> Op {
     match d.opcode {

@@ -59,7 +59,8 @@ pub fn push_prompt(site: &mut Site, inst: Inst, id: PromptId, leaves: &FxHashSet
     let (module, position) = (&mut *site.module, site.build.position);
     let answer =
         types(&module.callee_signature(Attr::Symbol(prompt.body)).expect("the body is a function").results);
-    let layout = record_layout(module, "prompt", params[..kept].iter().map(|&ty| ("value", scalar(ty))));
+    let values: Vec<_> = params[..kept].iter().map(|&ty| ("value", module.layouts.storage(ty))).collect();
+    let layout = record_layout(module, "prompt", values);
     let xlower_ir::Layout::Struct(declared) = module.layouts.get(layout) else {
         unreachable!("a record is a struct")
     };

@@ -4,8 +4,7 @@ use crate::nest::Origin;
 use crate::rebuild::Rebuilder;
 use rustc_hash::FxHashMap;
 use xlower_ir::{
-    Address, Attr, Inst, InstData, LayoutId, Layouts, Module, Opcode, Promises, StructKind, Type, Value,
-    ValueDef,
+    Address, Attr, Inst, InstData, LayoutId, Module, Opcode, Promises, StructKind, Type, Value, ValueDef,
 };
 
 #[derive(Clone, Default)]
@@ -26,7 +25,7 @@ pub fn declare(
     name: &str,
     fields: impl IntoIterator<Item = (String, Type)>,
 ) -> LayoutId {
-    let fields = fields.into_iter().map(|(name, ty)| (name, Layouts::scalar(ty)));
+    let fields: Vec<_> = fields.into_iter().map(|(name, ty)| (name, module.layouts.storage(ty))).collect();
     module
         .layouts
         .define_struct(name.to_owned(), StructKind::Plain, None, fields)
@@ -36,7 +35,7 @@ pub fn declare(
 impl Frame {
     /// Returns the new field's offset.
     pub fn add(&mut self, origin: Origin, name: Option<String>, ty: Type) -> i32 {
-        let offset = self.size.next_multiple_of(ty.bytes());
+        let offset = self.size.next_multiple_of(ty.bytes().min(8));
         self.size = offset + ty.bytes();
         self.fields.push((name, ty));
         self.references.extend((ty == Type::Ref).then_some((origin, offset as i32)));

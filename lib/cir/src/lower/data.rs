@@ -7,7 +7,7 @@ use xlower_ir::Opcode::*;
 use xlower_ir::limits::TAGGED_FIELDS;
 use xlower_ir::{
     Address, Attr, Constructor, Inst, InstData, IntCond, Likelihood, Literal, Order, Promises, Symbol,
-    TrapCause, Type, Value,
+    TrapCause, Type, Value, object,
 };
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Objects {
             }
             (Get | Set, _) => Address::new(args[0], 0),
             (_, Attr::Member(member)) => {
-                Address::new(args[0], 8 * site.module.types.member(member).index as i32)
+                Address::new(args[0], site.module.types.member(member).offset as i32)
             }
             (ArrayGet | ArraySet, Attr::Type(array)) => {
                 if !data.promises.contains(Promises::UNCHECKED) {
@@ -78,7 +78,8 @@ impl Objects {
     fn construct(&mut self, site: &mut Site, constructor: Constructor, fields: &[Value]) -> Value {
         let info = site.module.types.constructor(constructor);
         let (tag, loc) = (info.tag, info.loc);
-        if (1..=TAGGED_FIELDS).contains(&fields.len()) {
+        let types = site.types_of(fields);
+        if (1..=TAGGED_FIELDS).contains(&object::words(types.iter().copied())) {
             let is_immutable = site.module.types.fields(constructor).all(|field| !field.mutable);
             return make_tagged(site, tag, fields, immutable_if(is_immutable));
         }
@@ -91,12 +92,12 @@ impl Objects {
         }
         // Only a first constructor has this many, so the tag is zero.
         let word = |ty| ("", scalar(if ty == Type::Ref { ty } else { Type::I64 }));
-        let words = site.types_of(fields).into_iter().map(word);
+        let words = types.iter().flat_map(|&ty| std::iter::repeat_n(word(ty), ty.words() as usize));
         let layout = define_struct(site.module, &name, words);
         let object = site.build.value(InstData::untyped(BumpAlloc).with(Attr::Layout(layout)), &[]);
-        (0..)
+        object::field_offsets(types)
             .zip(fields)
-            .for_each(|(index, &field)| site.build.store(Address::new(object, 8 * index), field));
+            .for_each(|(offset, &field)| site.build.store(Address::new(object, offset as i32), field));
         object
     }
 }

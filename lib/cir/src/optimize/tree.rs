@@ -27,7 +27,7 @@ impl Tree {
     pub fn of_root(module: &Module, nest: &Nest, most: usize) -> Option<Tree> {
         let signature = module.signature(module.definition(nest.root())?.signature());
         let suits = signature.convention == Convention::Cbx
-            && signature.params.len().max(signature.results.len()) <= CLOSURE_VALUES
+            && signature.most_words() <= CLOSURE_VALUES
             && nest.funs.values().map(|node| size(node.code.get(module))).sum::<usize>() <= most;
         suits.then(|| Tree::new(module, nest, nest.funs.keys().next().expect("a nest has a root")))
     }

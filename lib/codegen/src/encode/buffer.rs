@@ -4,8 +4,9 @@
 //! short and grows if its target is out of reach, until none does; only then are the bytes copied to their place.
 
 use crate::{Label, Landmark};
+use rustc_hash::FxHashMap;
 use xlower_ir::entity::PrimaryMap;
-use xlower_machine::{CompiledFunction, Relocation, Unwind};
+use xlower_machine::{CompiledFunction, Literal, Reference, Relocation, Unwind};
 
 /// A target's instructions that refer to a label.
 pub trait Stretchy: Copy {
@@ -58,6 +59,8 @@ pub struct Buffer<J> {
     relocations: Vec<(Mark, Relocation)>,
     unwind: Vec<(Mark, Unwind)>,
     landmarks: Vec<(Mark, Landmark)>,
+    literals: Vec<Literal>,
+    literal_ids: FxHashMap<Literal, u32>,
 }
 
 impl<J> Default for Buffer<J> {
@@ -70,6 +73,8 @@ impl<J> Default for Buffer<J> {
             relocations: Vec::new(),
             unwind: Vec::new(),
             landmarks: Vec::new(),
+            literals: Vec::new(),
+            literal_ids: FxHashMap::default(),
         }
     }
 }
@@ -82,6 +87,7 @@ impl<J: Stretchy> Buffer<J> {
         self.relocations.clear();
         self.unwind.clear();
         self.landmarks.clear();
+        self.literal_ids.clear();
         self.labels.clear();
         self.labels.extend((0..labels).map(|_| Mark::default()));
     }
@@ -128,6 +134,13 @@ impl<J: Stretchy> Buffer<J> {
     #[inline]
     pub fn relocate(&mut self, relocation: Relocation) {
         self.relocations.push((Mark { offset: relocation.offset, ..self.end() }, relocation));
+    }
+
+    pub fn literal(&mut self, literal: Literal) -> Reference {
+        Reference::Literal(*self.literal_ids.entry(literal).or_insert_with(|| {
+            self.literals.push(literal);
+            self.literals.len() as u32 - 1
+        }))
     }
 
     pub fn mark(&mut self, landmark: Landmark) {
@@ -203,10 +216,12 @@ impl<J: Stretchy> Buffer<J> {
             debug_assert_eq!(code.len() as u32, start + size);
         }
         code.extend_from_slice(&stream[copied..]);
+        let literals = std::mem::take(&mut self.literals);
         let placed = |&(mark, relocation)| Relocation { offset: self.resolve(mark), ..relocation };
         CompiledFunction {
             code,
             padding,
+            literals,
             relocations: self.relocations.iter().map(placed).collect(),
             unwind: self.unwind.iter().map(|&(mark, step)| (self.resolve(mark), step)).collect(),
             ..CompiledFunction::default()

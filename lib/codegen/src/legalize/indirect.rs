@@ -6,7 +6,7 @@
 //! leaves its arguments in a stack slot before it jumps, and the landing loads them.
 
 use std::collections::BTreeMap;
-use xlower_ir::{Address, Block, Builder, Cfg, Function, Opcode, Value};
+use xlower_ir::{Address, Block, Builder, Cfg, Function, Opcode, Value, object};
 
 pub fn add_landings(function: &mut Function, cfg: &Cfg, landings: &mut Vec<(Block, Block)>) {
     landings.clear();
@@ -46,8 +46,10 @@ fn add_landing(function: &mut Function, target: Block, sources: &[(Block, Vec<Va
     let mut build = Builder::at_end(function, landing, loc);
     if sources.len() > 1 && !args.is_empty() {
         build.move_before(build.function.first_inst(entry).expect("a block is not empty"));
-        let slot = build.stack_slot(8 * args.len() as u32, 8);
-        let address = |index: usize| Address::new(slot, 8 * index as i32);
+        let types: Vec<_> = args.iter().map(|&arg| build.function.ty(arg)).collect();
+        let slot = build.stack_slot(8 * object::words(types.iter().copied()) as u32, 8);
+        let offsets: Vec<u64> = object::field_offsets(types).collect();
+        let address = |index: usize| Address::new(slot, offsets[index] as i32);
         for (source, passed) in sources {
             build.move_before(build.function.terminator(*source));
             passed.iter().enumerate().for_each(|(index, &arg)| build.store(address(index), arg));

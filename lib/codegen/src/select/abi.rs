@@ -3,13 +3,13 @@
 use crate::Unit;
 use crate::target::{Piece, Way};
 use smallvec::SmallVec;
-use xlower_ir::{Convention, LayoutId, Param, Passing, Signature};
+use xlower_ir::{Convention, Function, LayoutId, Param, Passing, Signature, Value};
 use xlower_machine::{Class, Reg};
 
 #[derive(Clone, Debug)]
 pub enum Passed {
     Reg(Reg),
-    /// A word among the stack arguments, or for Cbx in the context's buffer.
+    /// A word or a vector among the stack arguments, or for Cbx in the context's buffer.
     Word(u32),
     /// A struct, in registers.
     Pieces(SmallVec<[(Piece, Reg); 2]>, LayoutId),
@@ -29,12 +29,20 @@ pub struct Assigner<'a> {
     pub taken: [usize; 2],
     /// How many bytes of memory are.
     pub memory: u32,
+    convention: Convention,
     is_for_args: bool,
 }
 
 impl<'a> Assigner<'a> {
     pub fn for_args(unit: &'a Unit, convention: Convention) -> Assigner<'a> {
-        Assigner { unit, regs: unit.target.abi(convention).args, taken: [0; 2], memory: 0, is_for_args: true }
+        Assigner {
+            unit,
+            regs: unit.target.abi(convention).args,
+            taken: [0; 2],
+            memory: 0,
+            convention,
+            is_for_args: true,
+        }
     }
 
     pub fn for_results(unit: &'a Unit, convention: Convention) -> Assigner<'a> {
@@ -43,6 +51,7 @@ impl<'a> Assigner<'a> {
             regs: unit.target.abi(convention).results,
             taken: [0; 2],
             memory: 0,
+            convention,
             is_for_args: false,
         }
     }
@@ -60,6 +69,10 @@ impl<'a> Assigner<'a> {
             },
             Passing::OnStack(layout) => self.copied(layout, layouts.align(layout)),
             Passing::ResultPointer => Passed::Reg(self.result_pointer()),
+            Passing::Plain | Passing::Heap(_) if param.ty.is_vector() => {
+                let align = if self.convention == Convention::C { 16 } else { 8 };
+                self.reg(Class::Float).map_or_else(|| Passed::Word(self.reserve(16, align)), Passed::Reg)
+            }
             Passing::Plain | Passing::Heap(_) | Passing::SignExtended => self.scalar(Class::of(param.ty)),
         }
     }
@@ -124,4 +137,18 @@ pub fn result_in_memory(unit: &Unit, signature: &Signature) -> Option<LayoutId> 
     let is_in_pieces =
         matches!((unit.target.structs.classify)(&unit.module.layouts, layout), Way::Pieces { .. });
     (!is_in_pieces).then_some(layout)
+}
+
+/// Pairs values with how `declared` has them passed. A Cbx value goes by its own type, since a `v256` has become two.
+#[inline]
+pub fn as_passed(
+    function: &Function,
+    convention: Convention,
+    declared: &[Param],
+    values: impl IntoIterator<Item = Value>,
+) -> impl Iterator<Item = (Value, Param)> {
+    let declared = if convention == Convention::C { declared } else { &[] };
+    let param =
+        move |index: usize, value| declared.get(index).copied().unwrap_or_else(|| function.ty(value).into());
+    values.into_iter().enumerate().map(move |(index, value)| (value, param(index, value)))
 }

@@ -1,6 +1,6 @@
 //! Calls and returns, in both conventions.
 
-use super::abi::{Assigner, Passed, result_in_memory};
+use super::abi::{Assigner, Passed, as_passed, result_in_memory};
 use super::{MemoryOperand, Selector};
 use crate::emit;
 
@@ -129,7 +129,7 @@ impl<'a> Selector<'a> {
                     from = padded;
                 }
                 for (piece, reg) in pieces {
-                    let vreg = self.out.new_vreg(piece.class, Width::W64);
+                    let vreg = self.out.new_vreg(piece.class, piece.width.max(Width::W64));
                     emit!(self, self.unit.target.ops.load, piece.width, vreg, from.plus(piece.offset));
                     uses.push(use_in(vreg, reg));
                 }
@@ -188,7 +188,9 @@ impl<'a> Selector<'a> {
             let from = self.memory(Address::new(values[0], 0));
             self.copy(MemoryOperand::based(pointer, 0), from, self.unit.module.layouts.size(layout) as u32);
         } else {
-            for (&result, &value) in signature.results.iter().zip(values) {
+            for (value, result) in
+                as_passed(self.function, signature.convention, &signature.results, values.iter().copied())
+            {
                 self.pass(
                     value,
                     result,
@@ -229,10 +231,7 @@ impl<'a> Selector<'a> {
         signature: &'a Signature,
         args: &'a [Value],
     ) -> impl Iterator<Item = (Value, Param)> + use<'a> {
-        let function = self.function;
-        args.iter().enumerate().map(move |(index, &arg)| {
-            (arg, signature.params.get(index).copied().unwrap_or(function.ty(arg).into()))
-        })
+        as_passed(self.function, signature.convention, &signature.params, args.iter().copied())
     }
 
     /// Whether a C call can reuse its caller's return address.
@@ -359,22 +358,18 @@ impl<'a> Selector<'a> {
     ) {
         let ops = &self.unit.target.ops;
         let mut assigner = Assigner::for_results(self.unit, signature.convention);
-        let places: SmallVec<[_; 2]> = self
-            .function
-            .results(inst)
-            .zip(&signature.results)
-            .map(|(value, &result)| (value, assigner.next(result)))
-            .collect();
+        let places: SmallVec<[_; 2]> =
+            as_passed(self.function, signature.convention, &signature.results, self.function.results(inst))
+                .map(|(value, result)| (value, assigner.next(result)))
+                .collect();
         let mut defs = Operands::new();
         for (value, passed) in &places {
             match passed {
                 Passed::Reg(reg) if self.is_wanted(*value) => defs.push(def_in(self.vreg(*value), *reg)),
                 Passed::Pieces(pieces, _) => {
-                    defs.extend(
-                        pieces
-                            .iter()
-                            .map(|&(piece, reg)| def_in(self.out.new_vreg(piece.class, Width::W64), reg)),
-                    );
+                    defs.extend(pieces.iter().map(|&(piece, reg)| {
+                        def_in(self.out.new_vreg(piece.class, piece.width.max(Width::W64)), reg)
+                    }));
                 }
                 _ => {}
             }

@@ -1,7 +1,7 @@
 //! How rules get registers for values, and add machine instructions.
 
 use super::{MemoryOperand, Selector};
-use xlower_ir::{Address, Attr, LayoutId, Opcode, Type, Value, ValueDef, limits, object};
+use xlower_ir::{Address, Attr, Lanes, LayoutId, Opcode, Type, Value, ValueDef, limits, object};
 use xlower_machine::{
     Base, Class, Cond, Constant, MInst, MOp, Operand, RETURN_ADDRESS, Role, SlotData, SlotId, Traits, VReg,
     Width,
@@ -41,11 +41,11 @@ macro_rules! emit {
 }
 
 impl Selector<'_> {
-    /// A constant's value as an instruction's immediate: sign-extended, except that an `i1` is 0 or 1.
+    /// A scalar constant's value as an instruction's immediate: sign-extended, except that an `i1` is 0 or 1.
     #[inline]
     pub fn int(&self, value: Value) -> Option<i64> {
         let (bits, ty) = (self.function.bits(value)?, self.function.ty(value));
-        Some(if ty == Type::I1 { bits as i64 } else { ty.sign_extend(bits) })
+        (!ty.is_vector()).then(|| if ty == Type::I1 { bits as i64 } else { ty.sign_extend(bits) })
     }
 
     /// The first result of the root.
@@ -79,6 +79,9 @@ impl Selector<'_> {
 
     fn new_vreg(&mut self, value: Value) -> VReg {
         let ty = self.function.ty(value);
+        if ty.is_vector() {
+            return self.new_vector(value);
+        }
         let (class, width) = (Class::of(ty), Width::of(ty).max(Width::W32));
         let constant = match self.function.def(value) {
             ValueDef::Constant(bits) => Some(Constant::Bits(bits)),
@@ -120,6 +123,33 @@ impl Selector<'_> {
         };
         self.info_mut(value).vreg = vreg.into();
         vreg
+    }
+
+    fn new_vector(&mut self, value: Value) -> VReg {
+        let (ty, out) = (self.function.ty(value), &mut *self.out);
+        let vreg = match self.function.contents(value) {
+            None => out.new_vreg(Class::Float, Width::of(ty)),
+            Some(contents) => *self.scratch.vectors.entry((ty, contents)).or_insert_with(|| {
+                let word = contents.uniform(Lanes::new(Type::I64, ty));
+                let constant =
+                    word.map_or_else(|| Constant::Vector(out.vectors.push(contents)), Constant::Bits);
+                out.new_constant(Class::Float, Width::of(ty), constant)
+            }),
+        };
+        self.info_mut(value).vreg = vreg.into();
+        vreg
+    }
+
+    /// Emits the root, an instruction that the target's own expansion chose, with these operands.
+    pub fn emit_native(&mut self, width: Width, operands: impl IntoIterator<Item: Into<Arg>>) {
+        let Attr::Native { row, immediate, .. } = self.function.data(self.root).attr else {
+            unreachable!("the root is a native instruction")
+        };
+        let mut args = smallvec::SmallVec::<[Arg; 5]>::from_iter([self.result().into()]);
+        args.extend(
+            operands.into_iter().map(Into::into).chain(immediate.map(|value| i64::from(value).into())),
+        );
+        self.emit(MOp(row), width, &args);
     }
 
     fn traced_slot(&mut self, layout: LayoutId) -> SlotId {

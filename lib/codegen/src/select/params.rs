@@ -1,6 +1,6 @@
 //! Receives a function's parameters.
 
-use super::abi::{Assigner, Passed, result_in_memory};
+use super::abi::{Assigner, Passed, as_passed, result_in_memory};
 use super::calls::{Operands, def_in};
 use super::{MemoryOperand, Selector};
 use crate::emit;
@@ -51,7 +51,8 @@ impl Selector<'_> {
             self.frame.arrivals.push(def_in(pointer, reg));
             self.frame.result_pointer = Some(pointer);
         }
-        for (&param, &value) in signature.params.iter().zip(self.function.params(self.function.entry())) {
+        let values = self.function.params(self.function.entry()).iter().copied();
+        for (value, param) in as_passed(self.function, signature.convention, &signature.params, values) {
             let passed = assigner.next(param);
             let vreg = self.receiver(value, param, &passed);
             let constant = match passed {
@@ -107,7 +108,11 @@ impl Selector<'_> {
         {
             for (index, &reg) in regs.iter().enumerate().skip(assigner.taken[class as usize]) {
                 self.save_arrival(
-                    Piece { class, width: Width::W64, offset: (start + stride * index) as u32 },
+                    Piece {
+                        class,
+                        width: Width::within(stride as u32),
+                        offset: (start + stride * index) as u32,
+                    },
                     reg,
                     save_area,
                 );
@@ -118,7 +123,7 @@ impl Selector<'_> {
     }
 
     fn save_arrival(&mut self, piece: Piece, reg: Reg, slot: SlotId) {
-        let vreg = self.out.new_vreg(piece.class, Width::W64);
+        let vreg = self.out.new_vreg(piece.class, piece.width.max(Width::W64));
         self.frame.arrivals.push(def_in(vreg, reg));
         self.frame.stores.push((
             vreg,

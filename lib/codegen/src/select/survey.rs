@@ -12,6 +12,7 @@ impl Selector<'_> {
     pub(super) fn survey(&mut self) {
         let function = self.function;
         self.scratch.symbols.clear();
+        self.scratch.vectors.clear();
         self.scratch.param_flows.clear();
         self.scratch.insts.clear();
         self.scratch.insts.resize(function.inst_limit(), InstInfo::default());

@@ -7,7 +7,7 @@ use crate::{Result, unsupported};
 use libffi::low::{self, ffi_cif, ffi_type, type_tag, types};
 use rustc_hash::FxHashMap;
 use std::ptr;
-use xlower_ir::{Layouts, Param, Passing, Signature};
+use xlower_ir::{Layouts, Param, Passing, Signature, Type};
 use xlower_machine::Class;
 
 /// They are never freed, since C may hold a callback until the process ends.
@@ -61,6 +61,10 @@ pub fn returns_its_pointer(signature: &Signature) -> bool {
 
 fn describe(layouts: &Layouts, param: Param) -> Result<*mut ffi_type> {
     let (layout, pieces) = match param.passing {
+        _ if param.ty.is_vector() => return unsupported("a vector to or from real C"),
+        Passing::Struct(layout) if layouts.size(layout) == 16 && layouts.holds(layout, Type::V128) => {
+            return unsupported("a vector to or from real C");
+        }
         Passing::Struct(layout) => (layout, xlower_x64::classify(layouts, layout)),
         Passing::OnStack(layout) => (layout, None),
         _ => return Ok(word(Class::of(param.ty))),

@@ -16,6 +16,7 @@ impl Function {
 impl Function {
     #[inline]
     fn add_value(&mut self, kind: ValueKind, ty: ValueType, definition: u32) -> Value {
+        self.types |= 1 << ty.erased() as u16;
         self.values.push(ValueNode { kind, ty: ty.erased(), low: definition, high: ty.0, name: Name::NONE })
     }
 
@@ -26,6 +27,7 @@ impl Function {
         if let Some(&value) = self.constants.get(&(ty, bits)) {
             return value;
         }
+        self.types |= 1 << ty as u16;
         let (low, high) = (bits as u32, (bits >> 32) as u32);
         let value =
             self.values.push(ValueNode { kind: ValueKind::Constant, ty, low, high, name: Name::NONE });
@@ -43,6 +45,7 @@ impl Function {
         let (node, ty) = (&mut self.values[value], ty.into());
         debug_assert!(node.kind != ValueKind::Constant);
         (node.ty, node.high) = (ty.erased(), ty.0);
+        self.types |= 1 << ty.erased() as u16;
     }
 
     /// Gives every value of a heap type the type `ref`.
@@ -257,6 +260,11 @@ impl Function {
         let value = self.add_value(ValueKind::Param, ty.into(), block.0);
         self.params.append(&mut self.blocks[block].params, value);
         value
+    }
+
+    /// Reorders or drops parameters that the block has. Its incoming edges are the caller's to match.
+    pub fn set_params(&mut self, block: Block, params: &[Value]) {
+        self.blocks[block].params = self.params.add(params.iter().copied());
     }
 
     /// Keeps only the first `count` parameters of the entry block.

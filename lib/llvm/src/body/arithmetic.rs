@@ -3,12 +3,15 @@
 use super::{Operand, Translator};
 use crate::Result;
 use crate::types::TypeId;
-use xlower_ir::{FloatCond, IntCond, Opcode, Type};
+use xlower_ir::{Detail, FloatCond, IntCond, Opcode, Type};
 
 impl Translator<'_, '_> {
     pub(super) fn int_binary(&mut self, opcode: Opcode) -> Result<Operand> {
         let promises = self.flags();
         let operands = self.operand_pair()?;
+        if let Some(result) = self.on_vectors(opcode, &operands) {
+            return result;
+        }
         self.lanewise(&operands, |this, lanes| {
             let (a, b) = (this.as_int(&lanes[0])?, this.as_int(&lanes[1])?);
             Ok(Operand { ty: lanes[0].ty, parts: this.emit.arithmetic(opcode, &a, &b, promises)?.limbs })
@@ -18,6 +21,9 @@ impl Translator<'_, '_> {
     pub(super) fn float_binary(&mut self, opcode: Opcode) -> Result<Operand> {
         self.flags();
         let operands = self.operand_pair()?;
+        if let Some(result) = self.on_vectors(opcode, &operands) {
+            return result;
+        }
         self.lanewise(&operands, |this, lanes| {
             let (a, b) = (this.as_float(&lanes[0])?, this.as_float(&lanes[1])?);
             Ok(Operand::single(lanes[0].ty, this.emit.build.binary(opcode, a, b)))
@@ -35,8 +41,11 @@ impl Translator<'_, '_> {
 
     pub(super) fn float_negate(&mut self) -> Result<Operand> {
         self.flags();
-        let operand = self.typed_operand()?;
-        self.lanewise(&[operand], |this, lanes| {
+        let operands = [self.typed_operand()?];
+        if let Some(result) = self.on_vectors(Opcode::FNeg, &operands) {
+            return result;
+        }
+        self.lanewise(&operands, |this, lanes| {
             let a = this.as_float(&lanes[0])?;
             Ok(Operand::single(lanes[0].ty, this.emit.build.unary(Opcode::FNeg, a)))
         })
@@ -49,6 +58,9 @@ impl Translator<'_, '_> {
         };
         self.reader.cursor.advance();
         let operands = self.operand_pair()?;
+        if let Some(result) = self.compare_vectors(Opcode::ICmp, Detail::IntCond(cond), &operands) {
+            return result;
+        }
         self.lanewise(&operands, |this, lanes| {
             let holds = if lanes[0].ty == TypeId::PTR {
                 this.emit.build.icmp(cond, lanes[0].parts[0], lanes[1].parts[0])
@@ -69,6 +81,11 @@ impl Translator<'_, '_> {
         }
         self.reader.cursor.advance();
         let operands = self.operand_pair()?;
+        if let Some(result) =
+            cond.and_then(|cond| self.compare_vectors(Opcode::FCmp, Detail::FloatCond(cond), &operands))
+        {
+            return result;
+        }
         self.lanewise(&operands, |this, lanes| {
             let (a, b) = (this.as_float(&lanes[0])?, this.as_float(&lanes[1])?);
             let holds = match cond {
@@ -86,7 +103,11 @@ impl Translator<'_, '_> {
         let then = self.typed_operand()?;
         self.comma()?;
         let otherwise = self.operand_with_type(then.ty)?;
-        self.lanewise(&[condition, then, otherwise], |this, lanes| {
+        let operands = [condition, then, otherwise];
+        if let Some(result) = self.select_lanes(&operands) {
+            return Ok(result);
+        }
+        self.lanewise(&operands, |this, lanes| {
             let condition = this.as_single(&lanes[0], TypeId::I1)?;
             Ok(Operand {
                 ty: lanes[1].ty,

@@ -63,7 +63,7 @@ impl<'t> Translator<'_, 't> {
                     let carried = Int { bits: carried_bits(bits, formal.passed), limbs };
                     parts.extend(self.emit.truncate(&carried, bits).limbs);
                 }
-                Kind::Vector { .. } => {
+                Kind::Vector { .. } if self.reader.types[leaf.ty].bits == 64 => {
                     let bits = self.pack(&Operand::single(TypeId::DOUBLE, take(carriers, 1)[0]));
                     parts.extend(self.unpack(bits, leaf.ty).parts);
                 }
@@ -86,7 +86,7 @@ impl<'t> Translator<'_, 't> {
                         (Int { bits, limbs: leaf.parts }, formal.passed.extension.unwrap_or(Sign::Unsigned));
                     carriers.extend(self.emit.resize(&int, carried_bits(bits, formal.passed), sign).limbs);
                 }
-                Kind::Vector { .. } => {
+                Kind::Vector { .. } if self.reader.types[leaf.ty].bits == 64 => {
                     let bits = self.pack(&leaf);
                     carriers.extend(self.unpack(bits, TypeId::DOUBLE).parts);
                 }

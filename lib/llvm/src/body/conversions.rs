@@ -1,11 +1,11 @@
 //! Conversions, and `bitcast` between scalars and vectors.
 
 use super::{Operand, Translator};
-use crate::emit::{Int, Parts, Sign};
+use crate::emit::{Int, Packed, Parts, Sign};
 use crate::types::{Kind, Member, TypeId};
 use crate::{Result, fail};
 use smallvec::{SmallVec, smallvec};
-use xlower_ir::Opcode;
+use xlower_ir::{Lanes, Opcode, Type};
 
 impl Translator<'_, '_> {
     /// Reads `T a to U`.
@@ -26,6 +26,9 @@ impl Translator<'_, '_> {
         let is_nonnegative = self.reader.cursor.spelling == "nneg";
         let opcode = if opcode == Opcode::UiToFp && is_nonnegative { Opcode::SiToFp } else { opcode };
         let (operand, to) = self.conversion_operands()?;
+        if let Some(result) = self.convert_vector(opcode, &operand, to) {
+            return result;
+        }
         let (from, lane) = (operand.ty, self.lane_type(to));
         let result = self.lanewise(&[operand], |this, lanes| {
             Ok(Operand { ty: lane, parts: this.convert(opcode, &lanes[0], lane)? })
@@ -63,8 +66,11 @@ impl Translator<'_, '_> {
     pub(super) fn bitcast(&mut self) -> Result<Operand> {
         let (operand, to) = self.conversion_operands()?;
         let bits = self.reader.types[to].bits;
-        if operand.ty == to {
-            Ok(operand)
+        let holds_bits = |ty| self.reader.types[ty].packed.is_some() && !self.is_mask(ty);
+        if operand.ty == to
+            || holds_bits(operand.ty) && holds_bits(to) && bits == self.reader.types[operand.ty].bits
+        {
+            Ok(Operand { ty: to, ..operand })
         } else if bits > 0 && bits == self.reader.types[operand.ty].bits {
             let bits = self.pack(&operand);
             Ok(self.unpack(bits, to))
@@ -86,9 +92,21 @@ impl Translator<'_, '_> {
                 limbs: operand.parts.iter().map(|&part| self.emit.as_integer(part)).collect(),
             };
         }
+        if let Some(mask) = self.mask_as_made(operand).filter(|_| bits <= 64) {
+            let word = self.emit.bitmask(&mask);
+            return self.emit.resize(&self.emit.int(word), bits, Sign::Unsigned);
+        }
+        if let (Some(lanes), Some(packed)) = (self.limb_lanes(operand.ty), self.packed(operand)) {
+            let limbs = Packed { lanes, ..packed };
+            return Int {
+                bits,
+                limbs: (0..bits.div_ceil(64) as usize).map(|limb| self.emit.lane(&limbs, limb)).collect(),
+            };
+        }
         let mut packed = self.emit.int_constant(bits, &[]);
-        for (index, lane) in (0..).zip(self.members(operand.ty)) {
-            let lane = self.pack(&self.member_of(operand, lane));
+        for index in 0..self.reader.types.member_count(operand.ty) as u32 {
+            let lane = self.lane_of(operand, index.into());
+            let lane = self.pack(&lane);
             let extended = self.emit.resize(&lane, bits, Sign::Unsigned);
             let placed = self.emit.shift_by(Opcode::Shl, &extended, index * lane.bits);
             packed = self.emit.limbwise(Opcode::Or, &packed, &placed);
@@ -104,6 +122,16 @@ impl Translator<'_, '_> {
         if self.reader.types.is_scalar(ty) {
             return Operand { ty, parts: int.limbs };
         }
+        if let Some(lanes) = self.limb_lanes(ty) {
+            let parts = match int.limbs[..] {
+                [only] => {
+                    let zero = self.emit.build.constant(Type::V128, 0);
+                    smallvec![self.emit.build.insert(lanes, zero, only, 0)]
+                }
+                _ => self.emit.vector(lanes, &int.limbs).parts,
+            };
+            return Operand { ty, parts };
+        }
         let mut parts = Parts::new();
         for (index, lane) in (0..).zip(self.members(ty)) {
             let bits = self.reader.types[lane.ty].bits as u32;
@@ -111,6 +139,14 @@ impl Translator<'_, '_> {
             let cut = self.emit.truncate(&lowered, bits);
             parts.extend(self.unpack(cut, lane.ty).parts);
         }
-        Operand { ty, parts }
+        self.vector_of_type(ty, parts)
+    }
+
+    /// The lanes that divide a packed vector as an integer of its width is divided into limbs, if any do.
+    fn limb_lanes(&self, ty: TypeId) -> Option<Lanes> {
+        let (lanes, bits) =
+            (self.reader.types[ty].packed.filter(|_| !self.is_mask(ty))?, self.reader.types[ty].bits);
+        (matches!(bits, 16 | 32) || bits.is_multiple_of(64))
+            .then(|| Lanes::of_bytes(bits.min(64) as usize / 8, lanes.ty()))
     }
 }

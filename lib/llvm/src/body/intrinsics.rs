@@ -5,7 +5,7 @@ use super::{Operand, Translator};
 use crate::attributes::FunctionAttributes;
 use crate::constants::Constant;
 use crate::emit::{Int, Parts, Sign};
-use crate::intrinsics::{FloatOp, IntegerOp, Intrinsic, MemoryOp, lookup};
+use crate::intrinsics::{Combine, FloatOp, IntegerOp, Intrinsic, MemoryOp, lookup};
 use crate::token::Token;
 use crate::types::TypeId;
 use crate::{Result, fail, refuse};
@@ -51,6 +51,14 @@ impl Translator<'_, '_> {
                 self.has_trapped = true;
                 Operand::none()
             }
+            _ if let Some(result) = self.intrinsic_on_vectors(intrinsic, &args) => result?,
+            (Intrinsic::Reduce(combine), [start @ .., vector]) if self.lane_type(vector.ty) != vector.ty => {
+                self.reduce(combine, start.first(), vector)?
+            }
+            (Intrinsic::MaskedLoad | Intrinsic::MaskedStore, _) => {
+                let access = self.masked_access(matches!(intrinsic, Intrinsic::MaskedStore), &args);
+                access.unwrap_or_else(|| self.wrong_arguments())?
+            }
             (Intrinsic::Integer(op), _) => {
                 self.lanewise(&args, |this, args| this.integer_intrinsic(op, args, lane))?
             }
@@ -61,6 +69,24 @@ impl Translator<'_, '_> {
             _ => return self.wrong_arguments(),
         };
         self.reader.types.check_same(result.ty, ty, self.loc()).map(|()| result)
+    }
+
+    fn reduce(&mut self, combine: Combine, start: Option<&Operand>, vector: &Operand) -> Result<Operand> {
+        if let Combine::Integers(opcode) = combine
+            && let Some(result) = self.reduce_packed(opcode, vector)
+        {
+            return Ok(result);
+        }
+        let (ty, lanes) = (self.lane_type(vector.ty), self.all_lanes(vector));
+        let mut terms = start.cloned().into_iter().chain(lanes);
+        let first = terms.next().expect("a vector has a lane");
+        terms.try_fold(first, |so_far, lane| match combine {
+            Combine::Integers(opcode) => {
+                self.integer_intrinsic(IntegerOp::Binary(opcode), &[so_far, lane], ty)
+            }
+            Combine::Floats(opcode) => self.float_intrinsic(FloatOp::Native(opcode), &[so_far, lane], ty),
+            Combine::Like(op) => self.float_intrinsic(op, &[so_far, lane], ty),
+        })
     }
 
     fn skip_hint(&mut self, ty: TypeId) -> Result<Operand> {

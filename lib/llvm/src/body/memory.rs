@@ -65,14 +65,32 @@ impl Translator<'_, '_> {
         self.flags();
         let pointee = self.reader.sized_type()?;
         self.comma()?;
-        let ty = self.index_type()?;
-        let base = self.operand(ty)?;
-        let mut base = self.as_single(&base, TypeId::PTR)?;
+        let base = self.typed_operand()?;
+        // What differs from lane to lane, each with its factor.
+        let mut terms = Vec::new();
+        let mut base = if self.lane_type(base.ty) == TypeId::PTR && base.ty != TypeId::PTR {
+            terms.push((base, 1));
+            self.emit.build.constant(Type::Ptr, 0)
+        } else {
+            self.as_single(&base, TypeId::PTR)?
+        };
         let (mut within, mut offset, mut scaled) = (None, 0i64, None);
         while self.reader.cursor.eat_operand_comma() {
             let loc = self.reader.cursor.loc();
-            let ty = self.index_type()?;
-            let bits = self.int_width(ty)?;
+            let ty = self.reader.value_type()?;
+            let bits = self.int_width(self.lane_type(ty))?;
+            if self.lane_type(ty) != ty {
+                let indices = self.operand(ty)?;
+                let first = self.lane_of(&indices, 0).parts[0];
+                match self.reader.step(pointee, &mut within, self.emit.known(first), loc)? {
+                    Step::Stride(bytes) => terms.push((indices, bytes)),
+                    Step::Field(bytes) => {
+                        offset = offset.wrapping_add(bytes as i64);
+                        terms.push((indices, 0));
+                    }
+                }
+                continue;
+            }
             // A literal index never becomes a value.
             let (index, known) = if self.reader.cursor.token == Token::Integer {
                 (None, self.reader.constant(ty)?.number())
@@ -93,14 +111,53 @@ impl Translator<'_, '_> {
                 }
             }
         }
-        Ok(Operand::single(TypeId::PTR, self.emit.offset(base, scaled, offset)))
+        let common = self.emit.offset(base, scaled, offset);
+        if terms.is_empty() { Ok(Operand::single(TypeId::PTR, common)) } else { self.pointers(common, terms) }
     }
 
-    /// Reads the type of an operand of `getelementptr`.
-    #[inline]
-    fn index_type(&mut self) -> Result<TypeId> {
-        let ty = self.reader.value_type()?;
-        if self.lane_type(ty) == ty { Ok(ty) } else { refuse(self.loc(), "`getelementptr` on vectors") }
+    /// Ends a `getelementptr` that has vectors among its operands.
+    #[cold]
+    fn pointers(&mut self, common: Value, terms: Vec<(Operand, u64)>) -> Result<Operand> {
+        let (vectors, factors): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
+        self.lanewise(&vectors, |this, lanes| {
+            let (mut address, mut terms) = (common, lanes.iter().zip(&factors).peekable());
+            if let Some((base, _)) = terms.next_if(|(lane, _)| lane.ty == TypeId::PTR) {
+                let distance = this.emit.as_integer(common);
+                address = this.emit.offset(base.parts[0], Some((distance, 1)), 0);
+            }
+            for (index, &factor) in terms.filter(|&(_, &factor)| factor > 0) {
+                let index = this.as_word(index, Sign::Signed)?;
+                address = this.emit.offset(address, Some((index, factor)), 0);
+            }
+            Ok(Operand::single(TypeId::PTR, address))
+        })
+    }
+
+    /// A masked load, store, gather or scatter. A lane that is switched off goes to a slot of our own instead.
+    pub(super) fn masked_access(&mut self, is_store: bool, args: &[Operand]) -> Option<Result<Operand>> {
+        let (data, place, mask) = match (is_store, args) {
+            (true, [data, place, .., mask]) | (false, [place, .., mask, data]) => (data, place, mask),
+            _ => return None,
+        };
+        let (ty, count) = (self.lane_type(data.ty), self.reader.types.member_count(data.ty));
+        let native = self.reader.types[ty].native.filter(|&native| native != Type::I1 && ty != data.ty)?;
+        let (spare, mut index) = (self.emit.build.stack_slot(8, 8), 0..count as i64);
+        let accessed = self.lanewise(&[data.clone(), place.clone(), mask.clone()], |this, lanes| {
+            let (mut address, is_on) =
+                (this.as_single(&lanes[1], TypeId::PTR)?, this.as_single(&lanes[2], TypeId::I1)?);
+            if place.ty == TypeId::PTR {
+                address =
+                    this.emit.offset(address, None, index.next().unwrap_or(0) * i64::from(native.bytes()));
+            }
+            let at = Address::new(this.emit.build.select(is_on, address, spare), 0);
+            if is_store {
+                this.emit.build.store(at, lanes[0].parts[0]);
+                return Ok(lanes[0].clone());
+            }
+            let loaded = this.emit.build.load(native, at);
+            Ok(Operand::single(ty, this.emit.build.select(is_on, loaded, lanes[0].parts[0])))
+        });
+        Some(accessed.map(|vector| if is_store { Operand::none() } else { vector }))
     }
 
     pub(super) fn load(&mut self) -> Result<Operand> {
@@ -165,6 +222,12 @@ impl Translator<'_, '_> {
             (Some(native), _) => parts.push(self.emit.read(Opcode::Load, native, order, at, &[])),
             (_, &Kind::Int(bits)) => parts = self.emit.load_int(bits, order, at).limbs,
             _ if info.parts == 0 => {}
+            _ if let Some(lanes) = info.packed.filter(|_| !self.is_mask(ty)) => {
+                let (bytes, starts) = (info.bits as usize / 8, (0..info.bits / 8).step_by(32));
+                parts.extend(starts.map(|start| {
+                    self.emit.load_vector(lanes.ty(), bytes - start as usize, order, beyond(at, start))
+                }));
+            }
             _ => {
                 self.reader.types.check_addressable(ty, self.loc())?;
                 for member in self.members(ty) {
@@ -181,6 +244,12 @@ impl Translator<'_, '_> {
             (Some(_), _) => self.emit.write(order, at, stored.parts[0]),
             (_, Kind::Int(_)) => self.emit.store_int(&self.as_int(stored)?, order, at),
             _ if info.parts == 0 => {}
+            _ if info.packed.is_some() && !self.is_mask(stored.ty) => {
+                let (bytes, placed) = (info.bits as usize / 8, stored.parts.iter().zip((0..).step_by(32)));
+                placed.for_each(|(&part, start)| {
+                    self.emit.store_vector(part, bytes - start, order, beyond(at, start as u64))
+                });
+            }
             _ => {
                 self.reader.types.check_addressable(stored.ty, self.loc())?;
                 for member in self.members(stored.ty) {

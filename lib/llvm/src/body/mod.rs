@@ -11,10 +11,11 @@ mod members;
 mod memory;
 mod operands;
 mod phis;
+mod vectors;
 
 use crate::abi::Prototype;
 use crate::cursor::Ident;
-use crate::emit::Emitter;
+use crate::emit::{Emitter, Packed, Parts};
 use crate::globals::FunctionBody;
 use crate::outline::Weights;
 use crate::reader::Reader;
@@ -42,6 +43,8 @@ pub struct Scratch<'t> {
     targets: Vec<Block>,
     call: Option<CallScratch>,
     tidier: Tidier,
+    /// Masks in the form that they were made in.
+    masks: rustc_hash::FxHashMap<(TypeId, Parts), Packed>,
 }
 
 struct Translator<'a, 't> {
@@ -70,6 +73,7 @@ pub fn define_function<'t>(
     let prototype = reader.prototypes[body.symbol].clone().expect("a function has a prototype");
     let mut function = scratch.function.take().unwrap_or_else(|| Function::new(body.symbol, signature));
     function.reset(body.symbol, signature);
+    scratch.masks = Default::default();
     scratch.locals.reset((body.extent.end.0 - body.extent.start.0) as usize);
     for (label, loc) in reader.taken_labels.remove(&body.symbol).unwrap_or_default().in_order {
         let block = scratch.locals.block(label, loc, &mut function)?;

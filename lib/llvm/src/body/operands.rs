@@ -116,7 +116,7 @@ impl<'t> Translator<'_, 't> {
                     let member = self.reader.types.member(ty, index).expect("the members were counted");
                     parts.extend(self.materialize(member.ty, constant)?);
                 }
-                parts
+                self.vector_of_type(ty, parts).parts
             }
             _ => {
                 let int = self.constant_bits(info.bits as u32, constant)?;
@@ -202,7 +202,7 @@ impl<'t> Translator<'_, 't> {
         Ok(self.emit.resize(&int, 64, sign).limbs[0])
     }
 
-    /// A field, an element or a lane.
+    /// A field, an element, or a lane of a vector that is not packed.
     pub(super) fn member_of(&self, whole: &Operand, member: Member) -> Operand {
         let parts = &whole.parts[member.first_part..][..self.reader.types[member.ty].parts];
         Operand { ty: member.ty, parts: copy_parts(parts) }
@@ -234,13 +234,11 @@ impl<'t> Translator<'_, 't> {
     ) -> Result<Operand> {
         let mut result = Operand::none();
         for index in 0..count {
-            let types = &self.reader.types;
-            let lane_of = |operand: &Operand| match (&types[operand.ty].kind, types.member(operand.ty, index))
-            {
-                (&Kind::Vector { count: own, .. }, Some(lane)) if own == count => {
-                    Ok(self.member_of(operand, lane))
+            let lane_of = |operand: &Operand| match self.reader.types[operand.ty].kind {
+                Kind::Vector { count: own, .. } if own == count => Ok(self.lane_of(operand, index)),
+                Kind::Vector { .. } => {
+                    self.reader.types.mismatch(&format!("{count} lanes"), operand.ty, self.loc())
                 }
-                (Kind::Vector { .. }, _) => types.mismatch(&format!("{count} lanes"), operand.ty, self.loc()),
                 _ => Ok(operand.clone()),
             };
             let lanes: SmallVec<[Operand; 3]> = operands.iter().map(lane_of).collect::<Result<_>>()?;
@@ -249,10 +247,5 @@ impl<'t> Translator<'_, 't> {
             result.parts.extend(lane.parts);
         }
         self.vector(result.ty, count, result.parts)
-    }
-
-    pub(super) fn vector(&mut self, lane: TypeId, count: u64, parts: Parts) -> Result<Operand> {
-        let ty = self.reader.types.intern(Kind::Vector { lane, count }, self.loc())?;
-        self.reader.types.check_value(ty, self.loc()).map(|()| Operand { ty, parts })
     }
 }

@@ -5,11 +5,13 @@ mod float;
 mod integer;
 mod memory;
 mod overflow;
+mod vector;
 mod wide;
 
 pub use float::Extreme;
 pub use integer::{Int, Sign, limb_type, whole_bits};
 pub use memory::Update;
+pub use vector::{Packed, packed_lanes};
 
 use smallvec::SmallVec;
 use xlower_ir::{

@@ -49,12 +49,13 @@ fn convert(function: &mut Function, cfg: &Cfg, block: Block) -> Option<()> {
     let is_cheap = |&inst: &_| {
         can_speculate(function, inst)
             && !function.data(inst).ty.is_float()
+            && !function.data(inst).opcode.is_for_vectors()
             && function.data(inst).opcode != Opcode::Mul
     };
     if work.len() > MOST_INSTS
         || !work.iter().all(is_cheap)
         || choices().count() > MOST_CHOICES
-        || choices().any(|&(a, _)| function.ty(a).is_float())
+        || choices().any(|&(a, _)| function.ty(a).is_float() || function.ty(a).is_vector())
     {
         return None;
     }

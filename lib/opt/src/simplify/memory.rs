@@ -115,8 +115,8 @@ impl<'m> Memory<'m> {
                 if self.frame_may_move && moves_with_frame(function, function.args(inst)[0]) => {}
             (Opcode::Store, Some(at)) => self.add(at, function.args(inst)[0], Some(inst)),
             (Opcode::MakeTagged, _) => {
-                for (index, &field) in (0..).zip(function.args(inst)).take(MOST_FACTS / 2) {
-                    let address = Address::new(function.result(inst), 8 * index);
+                for (offset, field) in function.fields(inst).take(MOST_FACTS / 2) {
+                    let address = Address::new(function.result(inst), offset as i32);
                     self.add(
                         self.aliases.locate(function, address, function.ty(field).bytes().into()),
                         field,

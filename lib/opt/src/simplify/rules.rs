@@ -4,8 +4,9 @@
 mod arithmetic;
 mod comparisons;
 mod objects;
+mod vectors;
 
-use self::{arithmetic::*, comparisons::*, objects::*};
+use self::{arithmetic::*, comparisons::*, objects::*, vectors::*};
 use super::Simplifier;
 use crate::traits::moves_with_frame;
 use xlower_ir::Opcode::{self, *};
@@ -49,6 +50,9 @@ fn rules(opcode: Opcode) -> &'static [Rule] {
         Cast => &[cast_once],
         CCall | Call | TailCall => &[call_directly],
         Apply | TailApply => &[apply_directly],
+        Extract => &[fold_vector, extract_known_lane],
+        LowHalf | HighHalf => &[fold_vector, half_of_concat],
+        _ if opcode.is_for_vectors() => &[fold_vector],
         _ => &[],
     }
 }

@@ -4,8 +4,8 @@ use super::Printer;
 use crate::quoting;
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{
-    Address, Attr, Block, Edge, Function, Inst, InstData, Level, Likelihood, Opcode, Order, Role, Shape,
-    Spelling, Type, TypeClass, Value,
+    Address, Attr, Block, Detail, Edge, Function, Inst, InstData, Lanes, Level, Likelihood, Opcode, Order,
+    Role, Shape, Spelling, Type, TypeClass, Value,
 };
 
 impl<'m> Printer<'m> {
@@ -135,6 +135,15 @@ impl<'m> Printer<'m> {
                 self.words([" ", order.name()])
             }
             Attr::From(from) => return self.words([" ", from.name()]),
+            Attr::Lanes(lanes, detail) => {
+                match detail {
+                    Detail::IntCond(cond) => self.words([" ", cond.name()]),
+                    Detail::FloatCond(cond) => self.words([" ", cond.name()]),
+                    Detail::Combine(opcode) => self.words([" ", opcode.name()]),
+                    Detail::None | Detail::From(_) => {}
+                }
+                return self.words([" ", data.operand_lanes().unwrap_or(lanes).name()]);
+            }
             _ => {}
         }
         if data.opcode.info().class != TypeClass::None {
@@ -202,6 +211,19 @@ impl<'m> Printer<'m> {
                     self.edge(function, block, edge);
                 }
             }
+            (_, Attr::Lanes(lanes, detail)) => {
+                self.text(" ");
+                let operand_lanes = data.operand_lanes().unwrap_or(lanes);
+                self.list(args, |printer, &arg| printer.lanewise_operand(function, arg, operand_lanes));
+                if let Detail::From(_) = detail {
+                    self.words([" to ", lanes.name()]);
+                }
+            }
+            (_, Attr::Native { immediate: Some(immediate), .. }) => {
+                self.arguments(function, args);
+                self.text(", ");
+                self.number(immediate);
+            }
             (_, Attr::From(_)) => {
                 self.arguments(function, args);
                 self.words([" to ", data.ty.name()]);
@@ -227,6 +249,13 @@ impl<'m> Printer<'m> {
                 self.align(Some(1 << log2));
             }
             _ => self.arguments(function, args),
+        }
+    }
+
+    fn lanewise_operand(&mut self, function: &Function, arg: Value, lanes: Lanes) {
+        match function.bits(arg).filter(|&word| function.ty(arg).is_vector() && lanes.repeat(word) == word) {
+            Some(word) => self.scalar(lanes.lane(), word & lanes.lane().mask()),
+            None => self.value(function, arg),
         }
     }
 

@@ -274,7 +274,13 @@ impl Reader<'_> {
         for position in 0..self.body.operands.len() {
             let value = match self.body.operands[position] {
                 Operand::Known(value) => value,
-                Operand::Literal(scalar) => self.constant(scalar, expected(self, position))?,
+                Operand::Literal(scalar) => match (expected(self, position), data.operand_lanes()) {
+                    (Some(ty), Some(lanes)) if ty.is_vector() => {
+                        let word = self.word_of_lanes(scalar, lanes)?;
+                        self.body.function.constant(ty, word)
+                    }
+                    (ty, _) => self.constant(scalar, ty)?,
+                },
                 Operand::Forward(name) => {
                     self.body.forward_uses.push((inst, position as u32, name));
                     Value::reserved_value()

@@ -3,8 +3,8 @@
 use super::{Int, Operand, Reader, Result, Scalar, Sign, fail};
 use crate::lexer::Span;
 use xlower_ir::{
-    Attr, FloatCond, Inst, InstData, IntCond, LayoutId, Loc, Opcode, Order, Promises, Shape, SigId,
-    TrapCause, Type, TypeClass, ValueType, ValueTypes, alternatives,
+    Attr, Detail, FloatCond, Inst, InstData, IntCond, Lanes, LayoutId, Loc, Opcode, Order, Promises, Shape,
+    SigId, TrapCause, Type, TypeClass, ValueType, ValueTypes, alternatives,
 };
 
 /// An operation and the words between it and its operands.
@@ -12,6 +12,7 @@ use xlower_ir::{
 pub struct Head {
     pub(super) opcode: Opcode,
     ty: Option<Type>,
+    lanes: Option<Lanes>,
     promises: Promises,
     keyword: Option<Keyword>,
     pub(super) loc: Loc,
@@ -24,12 +25,14 @@ enum Keyword {
     Order(Order),
     Cause(TrapCause),
     Multi,
+    Combine(Opcode),
 }
 
 impl Keyword {
     #[inline]
-    fn read(shape: Shape, word: &str) -> Option<Keyword> {
-        match shape {
+    fn read(opcode: Opcode, word: &str) -> Option<Keyword> {
+        match opcode.info().shape {
+            Shape::Lanes if opcode == Opcode::Reduce => Opcode::from_name(word).map(Keyword::Combine),
             Shape::IntCompare => IntCond::from_name(word).map(Keyword::IntCond),
             Shape::FloatCompare => FloatCond::from_name(word).map(Keyword::FloatCond),
             Shape::Memory | Shape::Fence => Order::from_name(word).map(Keyword::Order),
@@ -47,6 +50,10 @@ impl Keyword {
             Shape::FloatCompare => format!("a condition ({})", alternatives(FloatCond::ALL)),
             Shape::Fence => format!("an order ({})", alternatives(opcode.orders())),
             Shape::Trap => format!("a cause ({})", alternatives(TrapCause::ALL)),
+            Shape::Lanes if opcode == Opcode::Reduce => {
+                let combines = |opcode: &&Opcode| opcode.reduces(Type::I32) || opcode.reduces(Type::F32);
+                format!("an operation ({})", alternatives(Opcode::ALL.iter().filter(combines)))
+            }
             _ => return None,
         })
     }
@@ -55,7 +62,7 @@ impl Keyword {
 impl Head {
     #[inline]
     pub fn new((opcode, token): (Opcode, Span)) -> Head {
-        Head { opcode, ty: None, promises: Promises::empty(), keyword: None, loc: token.loc() }
+        Head { opcode, ty: None, lanes: None, promises: Promises::empty(), keyword: None, loc: token.loc() }
     }
 
     #[inline]
@@ -79,6 +86,9 @@ impl Head {
     #[inline(always)]
     pub(super) fn data(self) -> Result<InstData> {
         let (opcode, info) = (self.opcode, self.opcode.info());
+        if self.lanes.is_some() || info.shape == Shape::Lanes {
+            return self.vector_data();
+        }
         let attr = match self.keyword {
             Some(Keyword::IntCond(cond)) => Attr::IntCond(cond),
             Some(Keyword::FloatCond(cond)) => Attr::FloatCond(cond),
@@ -92,7 +102,7 @@ impl Head {
                 let required = Keyword::describe_required(opcode).unwrap_or_default();
                 return fail(self.loc, format!("`{opcode}` needs {required}"));
             }
-            None | Some(Keyword::Multi) => Attr::None,
+            None | Some(Keyword::Multi | Keyword::Combine(_)) => Attr::None,
         };
         let data = match (self.ty, info.class != TypeClass::None) {
             (Some(ty), true) => InstData::new(opcode, ty),
@@ -101,6 +111,22 @@ impl Head {
             (Some(_), false) => return fail(self.loc, format!("`{opcode}` is written without a type")),
         };
         Ok(data.with(attr).promising(self.promises))
+    }
+
+    #[cold]
+    fn vector_data(self) -> Result<InstData> {
+        let opcode = self.opcode;
+        let Some(lanes) = self.lanes else {
+            return fail(self.loc, format!("`{opcode}` needs lanes, such as `i32x4`, before its operands"));
+        };
+        let detail = match (self.keyword, Keyword::describe_required(opcode)) {
+            (Some(Keyword::IntCond(cond)), _) => Detail::IntCond(cond),
+            (Some(Keyword::FloatCond(cond)), _) => Detail::FloatCond(cond),
+            (Some(Keyword::Combine(combine)), _) => Detail::Combine(combine),
+            (_, Some(required)) => return fail(self.loc, format!("`{opcode}` needs {required}")),
+            (_, None) => Detail::None,
+        };
+        Ok(InstData::on_lanes(opcode, lanes, detail).promising(self.promises))
     }
 }
 
@@ -137,9 +163,23 @@ impl Reader<'_> {
         self.body.head = head;
     }
 
+    pub fn set_lanes(&mut self, head: Head, (lanes, token): (Lanes, Span)) -> Result {
+        let (opcode, info) = (head.opcode, head.opcode.info());
+        if opcode.lanewise().is_none() && info.shape != Shape::Lanes {
+            let advice = if info.class == TypeClass::Any {
+                format!("; write `{}`", lanes.ty())
+            } else {
+                String::new()
+            };
+            return fail(token.loc(), format!("`{opcode}` does not work lane by lane{advice}"));
+        }
+        self.set_head(Head { lanes: Some(lanes), ..head });
+        Ok(())
+    }
+
     pub fn modify(&mut self, head: Head, token: Span) -> Result {
         let (word, info) = (self.written(token), head.opcode.info());
-        if let (None, Some(keyword)) = (head.keyword, Keyword::read(info.shape, word)) {
+        if let (None, Some(keyword)) = (head.keyword, Keyword::read(head.opcode, word)) {
             self.set_head(Head { keyword: Some(keyword), ..head });
             return Ok(());
         }
@@ -151,6 +191,7 @@ impl Reader<'_> {
         let expected = required.as_deref().unwrap_or(match (info.shape, info.class) {
             (Shape::Call | Shape::Prompt, _) => "a callee such as `@f`",
             (Shape::Layout, _) => "a type",
+            (Shape::Lanes, _) => "lanes such as `i32x4`",
             (Shape::Tagged, _) => "an integer",
             (Shape::Control, _) => "a tag name",
             (Shape::Handled, _) => "`multi`, `key`, `->` or a body",
@@ -169,6 +210,8 @@ impl Reader<'_> {
             self.append(data, loc, |reader, position| match (info.args.get(position), info.shape) {
                 (Some(&slot), _) => Some(data.slot_type(slot)),
                 (None, Shape::Switch) => Some(data.ty),
+                (None, Shape::Lanes) if data.opcode == Opcode::Shuffle => Some(Type::I8),
+                (None, Shape::Lanes) => data.lanes().map(Lanes::lane),
                 (None, Shape::Memory) => {
                     Some(if position == info.args.len() { Type::Ptr } else { Type::I64 })
                 }
@@ -192,10 +235,23 @@ impl Reader<'_> {
         self.append_from_table(head.data()?, head.loc).map(drop)
     }
 
-    pub fn convert(&mut self, head: Head, operand: Operand, (to, _): (Type, Span)) -> Result {
+    pub fn convert(&mut self, head: Head, operand: Operand, (to, token): (Type, Span)) -> Result {
         let data = head.data()?;
+        if head.lanes.is_some() {
+            return fail(token.loc(), format!("lanes convert to lanes, such as `i32x4`, not to `{to}`"));
+        }
         self.add_operand(operand);
         self.append_from_table(InstData { ty: to, attr: Attr::From(data.ty), ..data }, head.loc).map(drop)
+    }
+
+    pub fn convert_lanes(&mut self, head: Head, operand: Operand, (to, token): (Lanes, Span)) -> Result {
+        let data = head.data()?;
+        let Some(from) = head.lanes else {
+            return fail(token.loc(), format!("only lanes convert to `{to}`, and `{}` has none", data.ty));
+        };
+        self.add_operand(operand);
+        let data = InstData::on_lanes(data.opcode, to, Detail::From(from)).promising(data.promises);
+        self.append_from_table(data, head.loc).map(drop)
     }
 
     #[inline]

@@ -5,7 +5,9 @@ use crate::lexer::Span;
 use crate::scope;
 use xlower_ir::entity::PrimaryMap;
 use xlower_ir::limits::MAX_ALIGN;
-use xlower_ir::{Loc, Type};
+use xlower_ir::{Lanes, Loc, Type};
+
+const REPEAT: &str = "repeat(0x";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sign {
@@ -81,6 +83,14 @@ impl Int {
         if ty.is_float() {
             return self.float_bits(ty);
         }
+        if ty.is_vector() {
+            let message = || format!("with no lanes named, a `{ty}` literal is 0, -1 or `repeat(0x...)`");
+            return if matches!(self.value(), 0 | -1) {
+                Ok(self.value() as u64)
+            } else {
+                fail(self.loc, message())
+            };
+        }
         if self.magnitude > if self.sign == Sign::Minus { ty.sign_bit() } else { ty.mask() } {
             return fail(self.loc, format!("{} does not fit in `{ty}`", self.value()));
         }
@@ -115,7 +125,7 @@ pub type Ints = PrimaryMap<IntId, Int>;
 #[derive(Clone, Copy, Debug)]
 pub enum Scalar {
     Int(Int),
-    /// A float with its sign, `null`, `true` or `false`.
+    /// A float with its sign, `null`, `true`, `false` or `repeat(0x…)`.
     Word(Span),
 }
 
@@ -164,7 +174,16 @@ impl Reader<'_> {
         match self.written(token) {
             "null" => Type::Ptr,
             "true" | "false" => Type::I1,
+            word if word.starts_with(REPEAT) => Type::V128,
             _ => Type::F64,
+        }
+    }
+
+    /// In an operation on lanes, a scalar stands for the vector that has it in every lane.
+    pub(super) fn word_of_lanes(&self, scalar: Scalar, lanes: Lanes) -> Result<u64> {
+        match self.natural_type(scalar).is_vector() {
+            true => self.bits(scalar, lanes.ty()),
+            false => self.bits(scalar, lanes.lane()).map(|bits| lanes.repeat(bits)),
         }
     }
 
@@ -177,6 +196,10 @@ impl Reader<'_> {
         match (self.written(token), ty) {
             ("null", Type::Ptr | Type::Ref) | ("false", Type::I1) => Ok(0),
             ("true", Type::I1) => Ok(1),
+            (written, Type::V128 | Type::V256) if let Some(digits) = written.strip_prefix(REPEAT) => {
+                u64::from_str_radix(digits.trim_end_matches(')'), 16)
+                    .or_else(|_| fail(token.loc(), "what `repeat` repeats has at most 64 bits"))
+            }
             (written, Type::F32 | Type::F64) if self.natural_type(scalar) == Type::F64 => {
                 let sign = if written.starts_with('-') { Sign::Minus } else { Sign::Plus };
                 // Only space and comments can stand between the sign and the number, which is last.

@@ -83,6 +83,7 @@ impl Run<'_> {
             self.asm.buffer.bind(slow.start);
             self.asm.buffer.mark(Landmark::SlowPath(slow.position));
             self.describe_frame(slow.is_framed);
+            self.clear_upper_halves();
             let registers = self.code.allocation.traced_at(slow.position).0.iter();
             self.asm.data_word(registers.fold(slow.size << 16, |word, reg| word | 1 << reg.number()));
             self.asm.transfer(

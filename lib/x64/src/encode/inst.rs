@@ -8,52 +8,47 @@ use crate::registers::{self, RBP, RDX, RSP};
 use iced_x86::{Code, OpKind, Register};
 use xlower_ir::{AsmId, Symbol};
 use xlower_machine::Width::{self, *};
-use xlower_machine::{Base, Class, MInst, Operand, Reference, Reg, RelocationKind, Traits};
+use xlower_machine::{Class, MInst, Operand, Reference, Reg, RelocationKind, Traits};
 use xlower_runtime::Helper;
 
 const LOCK: u8 = 0xf0;
 
 /// An instruction with its registers.
 #[derive(Clone, Copy)]
-struct Parts<'a> {
-    op: Op,
-    width: Width,
-    inst: &'a MInst,
-    operands: &'a [Operand],
+pub(super) struct Parts<'a> {
+    pub op: Op,
+    pub width: Width,
+    pub inst: &'a MInst,
+    pub operands: &'a [Operand],
 }
 
 impl Parts<'_> {
     #[inline]
-    fn reg(self, index: usize) -> Reg {
-        self.operands[index].reg.expect("the operand is in a register")
+    pub fn reg(self, index: usize) -> Reg {
+        self.operands[index].held()
     }
 
     /// The register of operand `index`, unless a slot, an address or an immediate takes its place.
     #[inline]
-    fn reg_if_any(self, index: usize) -> Option<Reg> {
+    pub fn reg_if_any(self, index: usize) -> Option<Reg> {
         self.operands.get(index).filter(|_| self.inst.memory.is_none())?.reg
     }
 
     #[inline]
-    fn sized(self, index: usize) -> Arg {
+    pub fn sized(self, index: usize) -> Arg {
         reg(self.reg(index), self.width)
     }
 
     #[inline]
-    fn pick(self, dword: Code, qword: Code) -> Code {
+    pub fn pick(self, dword: Code, qword: Code) -> Code {
         if self.width == W32 { dword } else { qword }
-    }
-
-    fn symbol(self) -> Option<Symbol> {
-        let Base::Symbol(symbol) = self.inst.memory?.base else { return None };
-        Some(symbol)
     }
 }
 
 impl Run<'_> {
     /// The instruction's address if it has one, else the register or slot of operand `index`.
     #[inline]
-    fn rm(&self, parts: Parts, index: usize) -> Arg {
+    pub(super) fn rm(&self, parts: Parts, index: usize) -> Arg {
         if let Some(memory) = parts.inst.memory {
             return Arg::Mem(self.memory(memory, parts.operands));
         }
@@ -65,7 +60,7 @@ impl Run<'_> {
 
     /// Puts a source in the result's register, and returns the other one, and whether they were swapped.
     #[inline]
-    fn tie(&mut self, parts: Parts) -> (Arg, bool) {
+    pub(super) fn tie(&mut self, parts: Parts) -> (Arg, bool) {
         if parts.reg_if_any(2) == Some(parts.reg(0)) && parts.op.info().traits.contains(Traits::COMMUTES) {
             return (parts.sized(1), true);
         }
@@ -95,23 +90,20 @@ impl Run<'_> {
                 }
                 self.asm.emit(codes[width as usize], [self.rm(parts, 3)]);
             }
-            Form::Float(single, double) => {
-                let operand = match inst.immediate {
-                    Some(bits) => {
-                        self.mov(parts.reg(0), parts.reg(1), width);
-                        self.literal(bits as u64, if single == double { W128 } else { width })
-                    }
-                    None => self.tie(parts).0,
-                };
-                self.asm.emit(parts.pick(single, double), [parts.sized(0), operand]);
+            Form::Apart(codes) => {
+                let last = inst
+                    .immediate
+                    .map_or_else(|| self.rm(parts, 2), |count| Arg::Imm(count, OpKind::Immediate8));
+                self.asm.emit(codes[width as usize], [parts.sized(0), self.rm(parts, 1), last]);
             }
-            Form::Convert(codes, result) => {
-                // These write only part of the register, and would wait for whatever last wrote the rest.
-                if result == W128 && parts.reg_if_any(1) != Some(parts.reg(0)) {
-                    self.clear(parts.reg(0));
-                }
-                self.asm.emit(codes[width as usize], [reg(parts.reg(0), result), self.rm(parts, 1)]);
+            Form::Float(single, double) => self.float(parts, single, double),
+            Form::Convert(codes, result)
+                if matches!(op, Op::ZeroExtend | Op::SignExtend32 | Op::SignExtend64) =>
+            {
+                self.asm.emit(codes[width as usize], [reg(parts.reg(0), result), self.rm(parts, 1)])
             }
+            Form::Convert(codes, result) => self.convert(parts, codes[width as usize], result),
+            Form::Vector(family) => self.vector(parts, family),
             Form::Exchange(codes) => {
                 self.mov(parts.reg(0), parts.reg(1), width);
                 self.asm.bytes(if op == Op::Swap { &[] } else { &[LOCK] });
@@ -203,6 +195,9 @@ impl Run<'_> {
     fn special(&mut self, parts: Parts) {
         let Parts { op, width, inst, .. } = parts;
         let test = || inst.cond.expect("the operation has a condition");
+        if self.code.function.widest == W256 && op.info().traits.intersects(Traits::CALL | Traits::LEAVES) {
+            self.clear_upper_halves();
+        }
         match op {
             Op::Params | Op::Jump | Op::Branch => {}
             Op::Load => self.load(parts.reg(0), self.rm(parts, 1), width),
@@ -231,7 +226,7 @@ impl Run<'_> {
             }
             Op::FCmp => {
                 self.asm.emit(
-                    parts.pick(Code::Ucomiss_xmm_xmmm32, Code::Ucomisd_xmm_xmmm64),
+                    self.sse(parts.pick(Code::Ucomiss_xmm_xmmm32, Code::Ucomisd_xmm_xmmm64), 1, width),
                     [parts.sized(0), self.rm(parts, 1)],
                 );
             }
@@ -240,8 +235,9 @@ impl Run<'_> {
                     Class::Int => parts.pick(Code::Movd_rm32_xmm, Code::Movq_rm64_xmm),
                     Class::Float => parts.pick(Code::Movd_xmm_rm32, Code::Movq_xmm_rm64),
                 };
-                self.asm.emit(code, [parts.sized(0), parts.sized(1)]);
+                self.asm.emit(self.sse(code, 2, width), [parts.sized(0), parts.sized(1)]);
             }
+            Op::Retype => self.mov(parts.reg(0), parts.reg(1), W128),
             Op::CompareSwap => {
                 let codes = [
                     Code::Cmpxchg_rm8_r8,
@@ -271,7 +267,7 @@ impl Run<'_> {
             ),
             Op::StackSave => self.mov(parts.reg(0), RSP, W64),
             Op::StackRestore => self.mov(RSP, parts.reg(0), W64),
-            Op::ThreadLocal => self.thread_local(parts.symbol().expect("it names a symbol")),
+            Op::ThreadLocal => self.thread_local(parts.inst.symbol().expect("it names a symbol")),
             Op::HeapAlloc => self.allocate(parts.reg(0), inst.immediate.expect("it has a size")),
             Op::SetHeapPointer => self.mov(HEAP_POINTER, parts.reg(0), W64),
             Op::CallC | Op::EnterCbx => self.transfer(parts, Code::Call_rel32_64, Code::Call_rm64),
@@ -311,7 +307,7 @@ impl Run<'_> {
 
     /// Cbx avoids the procedure linkage table, whose lazy binding destroys argument registers.
     fn transfer(&mut self, parts: Parts, direct: Code, indirect: Code) {
-        let Some(symbol) = parts.symbol() else {
+        let Some(symbol) = parts.inst.symbol() else {
             return self.asm.emit(indirect, [whole(CALLEE)]);
         };
         let target = Reference::Symbol(symbol);

@@ -5,7 +5,7 @@ use crate::assembler::Arg;
 use crate::ops::{MOV, MOVZX, Op};
 use iced_x86::{Code, OpKind};
 use std::ops::Range;
-use xlower_machine::{Base, Class, Constant, Location, Memory, Move, Reg, Traits, Width};
+use xlower_machine::{Base, Class, Constant, Literal, Location, Memory, Move, Reg, Traits, Width};
 
 impl Run<'_> {
     /// Slots are written whole, so that a zero-extended value can be read back at any width.
@@ -31,7 +31,7 @@ impl Run<'_> {
         if to != from {
             let width = width.max(Width::W32);
             let code = if to.class() == Class::Float {
-                Code::Movaps_xmm_xmmm128
+                self.sse(Code::Movaps_xmm_xmmm128, 1, width)
             } else {
                 MOV.reg_rm[width as usize]
             };
@@ -43,9 +43,9 @@ impl Run<'_> {
     pub(super) fn load(&mut self, to: Reg, from: Arg, width: Width) {
         let code = match (to.class(), width) {
             (Class::Int, _) => MOVZX[width as usize],
-            (Class::Float, Width::W128) => Code::Movups_xmm_xmmm128,
-            (Class::Float, Width::W64) => Code::Movsd_xmm_xmmm64,
-            (Class::Float, _) => Code::Movss_xmm_xmmm32,
+            (Class::Float, Width::W128 | Width::W256) => self.sse(Code::Movups_xmm_xmmm128, 1, width),
+            (Class::Float, Width::W64) => self.sse(Code::Movsd_xmm_xmmm64, 2, width),
+            (Class::Float, _) => self.sse(Code::Movss_xmm_xmmm32, 2, width),
         };
         self.asm.emit(code, [reg(to, width.max(Width::W32)), from]);
     }
@@ -54,18 +54,27 @@ impl Run<'_> {
     pub(super) fn store(&mut self, to: Arg, from: Reg, width: Width) {
         let code = match (from.class(), width) {
             (Class::Int, _) => MOV.rm_reg[width as usize],
-            (Class::Float, Width::W128) => Code::Movups_xmmm128_xmm,
-            (Class::Float, Width::W64) => Code::Movsd_xmmm64_xmm,
-            (Class::Float, _) => Code::Movss_xmmm32_xmm,
+            (Class::Float, Width::W128 | Width::W256) => self.sse(Code::Movups_xmmm128_xmm, 1, width),
+            (Class::Float, Width::W64) => self.sse(Code::Movsd_xmmm64_xmm, 2, width),
+            (Class::Float, _) => self.sse(Code::Movss_xmmm32_xmm, 2, width),
         };
         self.asm.emit(code, [to, reg(from, width)]);
     }
 
     #[inline]
     pub(super) fn clear(&mut self, to: Reg) {
-        let code = if to.class() == Class::Float { Code::Xorps_xmm_xmmm128 } else { Code::Xor_rm32_r32 };
-        self.asm.emit(code, [reg(to, Width::W32); 2]);
-        self.zero_flag = self.zero_flag.filter(|_| to.class() == Class::Float);
+        if to.class() == Class::Float {
+            return self.with_itself(Code::Xorps_xmm_xmmm128, to, Width::W128);
+        }
+        self.asm.emit(Code::Xor_rm32_r32, [reg(to, Width::W32); 2]);
+        self.zero_flag = None;
+    }
+
+    fn with_itself(&mut self, legacy: Code, to: Reg, width: Width) {
+        self.asm.emit(
+            self.sse(legacy, 1, width),
+            std::iter::repeat_n(reg(to, width), 2 + usize::from(self.uses_vex)),
+        );
     }
 
     /// The first instruction from here on that touches the flags decides.
@@ -84,8 +93,15 @@ impl Run<'_> {
     fn make(&mut self, to: Reg, constant: Constant, width: Width, rest: Range<usize>) {
         match constant {
             Constant::Bits(0) if to.class() == Class::Float || !self.flags_are_live(rest) => self.clear(to),
+            Constant::Bits(u64::MAX) if width >= Width::W128 => {
+                self.with_itself(Code::Pcmpeqd_xmm_xmmm128, to, width)
+            }
             Constant::Bits(bits) if to.class() == Class::Float => {
-                let literal = self.literal(bits, width);
+                let literal = self.literal(Literal::repeating(bits, width));
+                self.load(to, literal, width);
+            }
+            Constant::Vector(id) => {
+                let literal = self.literal(Literal { contents: self.code.function.vectors[id], width });
                 self.load(to, literal, width);
             }
             Constant::Bits(bits) if let Ok(low) = u32::try_from(bits) => {

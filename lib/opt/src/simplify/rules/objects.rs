@@ -93,10 +93,11 @@ pub(super) fn header_of_new_object(m: &mut Match) -> Option<Change> {
 
 pub(super) fn load_from_immutable_object(m: &mut Match) -> Option<Change> {
     let Attr::Memory { order: Order::Plain, scale: 0, offset } = m.data.attr else { return None };
-    let (data, fields) = m.operation(m.arg(0))?;
-    let is_known =
-        data.opcode == MakeTagged && data.promises.contains(Promises::IMMUTABLE) && offset % 8 == 0;
-    let &field = fields.get(usize::try_from(offset / 8).ok()?).filter(|_| is_known)?;
+    m.operation(m.arg(0))
+        .filter(|(data, _)| data.opcode == MakeTagged && data.promises.contains(Promises::IMMUTABLE))?;
+    let function = &*m.simplifier.function;
+    let (_, field) =
+        function.fields(function.def_inst(m.arg(0))?).find(|&(at, _)| at as i64 == offset.into())?;
     (m.type_of(field) == m.ty).then_some(Change::To(field))
 }
 
