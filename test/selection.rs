@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use xlower::ir::{Address, Builder, Cfg, Function, Level, Opcode, Replacements, Type};
-use xlower::{CompileOptions, OptLevel, Source, Target, Verified};
+use xlower::{CompileOptions, Cpu, OptLevel, Source, Target, Verified};
 
 fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
@@ -21,13 +21,18 @@ fn every_rule_fires_in_a_test() {
     for (target, others) in
         [(Target::X86_64, &["test/asm/raw.bir"][..]), (Target::AArch64, &["test/aarch64/rules.lir"])]
     {
-        let options =
-            CompileOptions { target: Some(target), find_unused_rules: true, ..CompileOptions::default() };
+        let cpus =
+            if target == Target::X86_64 { &[Cpu::Generic, Cpu::X86_64V3][..] } else { &[Cpu::Generic] };
+        let defaults = CompileOptions { find_unused_rules: true, ..CompileOptions::default() };
         let files = fs::read_dir(path("test/codegen")).unwrap().map(|entry| entry.unwrap().path());
         let unused = files
             .filter(|file| file.extension().is_some_and(|extension| extension == "lir"))
             .chain(["test/asm/intrinsics.bir"].iter().chain(others).map(|file| path(file)))
-            .map(|file| xlower::compile(read(&file), &options).unwrap().unused_rules().clone())
+            .flat_map(|file| cpus.iter().map(move |&cpu| (read(&file), cpu)))
+            .map(|(module, cpu)| {
+                let options = CompileOptions { target: Some(target), cpu, ..defaults.clone() };
+                xlower::compile(module, &options).unwrap().unused_rules().clone()
+            })
             .reduce(|so_far, here| &so_far & &here);
         assert_eq!(unused, Some(BTreeSet::new()), "on {target}");
     }

@@ -148,7 +148,7 @@ impl Campaign {
     /// Gives the file of LLVM's IR.
     fn translate(&self, source: &Path, level: &str) -> Result<PathBuf> {
         let module = source.with_file_name(format!("clang{level}.ll"));
-        let flags = [level, "-S", "-emit-llvm", "-w", "-fPIC", "-fno-vectorize", "-fno-slp-vectorize"];
+        let flags = [level, "-S", "-emit-llvm", "-w", "-fPIC"];
         run(
             command!("clang-22", self.machine.triple, "-I", self.options.headers, source, "-o", module; flags),
         )?;

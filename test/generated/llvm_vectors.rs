@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use xlower_ir::{FloatCond, IntCond};
 
-use crate::command::run;
+use crate::command::{command, run};
 use crate::list;
 use crate::scratch::{Scratch, built, variants};
 use crate::target::cross_compiler;
@@ -30,7 +30,10 @@ pub fn test(seed: u64, scratch: &Scratch) -> Result<()> {
         }
         let (module, reference, mut clang) =
             (scratch.write("module.ll", text)?, scratch.path("reference"), cross_compiler("clang-22"));
-        clang.args(["-w", "-O0", "-o"]).args([&reference, &module, &driver]);
+        // LLVM 22's own code for x86 gets some funnel shifts of bytes wrong, so it computes lane by lane.
+        let scalar = scratch.path("scalar.bc");
+        run(command!("opt-22", "-passes=scalarizer", module, "-o", scalar))?;
+        clang.args(["-w", "-O0", "-o"]).args([&reference, &scalar, &driver]);
         run(clang)?;
         let expected = run(built(&reference))?;
         variants().into_iter().try_for_each(|options| {

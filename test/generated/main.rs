@@ -58,7 +58,8 @@ fn main() -> Result<ExitCode> {
         }
     }
     for seed in seeds(0..4)? {
-        let ignored = !forbids_skipping && which::which("clang-22").is_err();
+        let ignored =
+            !forbids_skipping && ["clang-22", "opt-22"].iter().any(|tool| which::which(tool).is_err());
         let test = move |at: &Scratch| llvm_vectors::test(seed, at);
         trials.push(trial_with_files(format!("imported/{seed}"), test).with_ignored_flag(ignored));
     }

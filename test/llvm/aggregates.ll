@@ -42,11 +42,12 @@ join:
 
 ; CHECK-LABEL: @lanes(%p: ptr, %i: i64) -> f32
 ; CHECK-NEXT: ^0:
-; CHECK-NEXT:   %v = load f32 [%p + 4]
-; CHECK-NEXT:   %scaled = fmul f32 %v, 0.5
-; CHECK-NEXT:   %scaled.1 = fmul f32 4.0, 0.5
-; CHECK-NEXT:   %0 = icmp eq i64 %i, 1
-; CHECK-NEXT:   %r = select f32 %0, %scaled.1, %scaled
+; CHECK-NEXT:   %0 = load i64 [%p]
+; CHECK-NEXT:   %v = insert i64x2 0, %0, 0
+; CHECK-NEXT:   %swapped = shuffle f32x4 %v, %v, 1, 0, {{.*}}
+; CHECK-NEXT:   %set = insert f32x4 %swapped, 4.0, 1
+; CHECK-NEXT:   %scaled = fmul f32x4 %set, 0.5
+; CHECK-NEXT:   %r = extract f32x4 %scaled, %i
 ; CHECK-NEXT:   return %r
 define float @lanes(ptr %p, i64 %i) {
   %v = load <2 x float>, ptr %p
@@ -59,9 +60,8 @@ define float @lanes(ptr %p, i64 %i) {
 
 ; CHECK-LABEL: @packed_lanes(%a: i8) -> i16
 ; CHECK-NEXT: ^0:
-; CHECK-NEXT:   %0 = zext i8 %a to i16
-; CHECK-NEXT:   %1 = shl unchecked i16 %0, 8
-; CHECK-NEXT:   %r = or i16 1, %1
+; CHECK-NEXT:   %v = insert i8x16 repeat(0x1000100010001), %a, 1
+; CHECK-NEXT:   %r = extract i16x8 %v, 0
 ; CHECK-NEXT:   return %r
 define i16 @packed_lanes(i8 zeroext %a) {
   %v = insertelement <2 x i8> <i8 1, i8 poison>, i8 %a, i32 1

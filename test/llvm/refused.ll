@@ -94,16 +94,8 @@ define void @f(ptr %p) {
 
 ; -----
 
-; expected-error @below {{passing or returning `<4 x float>` is not supported}}
-declare void @f(<4 x float>)
-
-; -----
-
-define void @f(ptr %p) {
-  ; expected-error @below {{`getelementptr` on vectors is not supported}}
-  %x = getelementptr i8, ptr %p, <2 x i64> zeroinitializer
-  ret void
-}
+; expected-error @below {{passing or returning `<8 x float>` is not supported}}
+declare void @f(<8 x float>)
 
 ; -----
 

@@ -63,6 +63,8 @@ pub struct Modules {
     /// As the front end emits it.
     pub raw: PathBuf,
     pub optimized: PathBuf,
+    /// With the vectorizers, as `clang -O2` is by default.
+    pub vectorized: PathBuf,
     /// Clang's build of the raw form, and what that prints.
     pub reference: PathBuf,
     pub expected_output: String,
@@ -76,9 +78,12 @@ impl Program {
         let optimized = cached(cache.join("optimized.ll"), |out| {
             run(command!("clang-22", "-S", "-emit-llvm", raw, "-o", out; CLANG_FLAGS))
         })?;
+        let vectorized = cached(cache.join("vectorized.ll"), |out| {
+            run(command!("clang-22", "-S", "-emit-llvm", "-O2", "-fPIC", "-w", raw, "-o", out))
+        })?;
         let reference =
             cached(cache.join("clang"), |out| run(command!("clang-22", raw, "-lm", "-o", out; CLANG_FLAGS)))?;
-        Ok(Modules { raw, optimized, expected_output: run(Command::new(&reference))?, reference })
+        Ok(Modules { raw, optimized, vectorized, expected_output: run(Command::new(&reference))?, reference })
     }
 
     /// Named after everything that its contents depend on.

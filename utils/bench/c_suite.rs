@@ -35,16 +35,18 @@ struct Subject {
 
 pub fn run(options: &Options) -> Result<()> {
     let (mut optimized, mut raw, mut references) = (Vec::new(), Vec::new(), Vec::new());
+    let mut vectorized = Vec::new();
     for program in PROGRAMS.iter().filter(|program| options.selects(program.name)) {
         let modules = program.modules()?;
         optimized.push(Subject::import(program.name, modules.optimized, &modules.expected_output)?);
         raw.push(Subject::import(program.name, modules.raw, &modules.expected_output)?);
+        vectorized.push(Subject::import(program.name, modules.vectorized, &modules.expected_output)?);
         references.push(modules.reference);
     }
     let forms = [("optimized", &optimized), ("raw", &raw)];
 
     let mut failures = 0;
-    for (form, subjects) in forms {
+    for (form, subjects) in forms.into_iter().chain([("vectorized", &vectorized)]) {
         for (subject, level) in
             subjects.iter().flat_map(|subject| ["-O0", "-O1", "-O2"].map(|level| (subject, level)))
         {

@@ -69,8 +69,8 @@ impl Table {
         };
         let names = self.rows.iter().map(|(name, _)| name.clone()).collect();
         let mut cells = vec![column("", names, "geometric mean".to_owned())];
-        for heading in self.columns {
-            let figures = self.figures(heading).map(Cell::text).collect();
+        for (index, heading) in self.columns.iter().enumerate() {
+            let figures = self.rows.iter().map(|(_, figures)| figures[index].text()).collect();
             cells.push(column(heading, figures, String::new()));
         }
         for Ratio(above, below) in self.ratios {

@@ -5,12 +5,13 @@ use crate::data::{Bytes, Target};
 use crate::dwarf::{self, Dwarf, Link};
 use crate::image::{Contents, Definition, Image, Kind, Name, NameData, PieceId, Section};
 use crate::{Platform, refusal, sections, unwind};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::{Display, from_fn};
 use std::io::{self, BufWriter, Write};
 use xlower_ir::entity::EntityRef;
 use xlower_ir::{Linkage, SourcePos};
-use xlower_machine::{CompiledFunction, LineRow, Mention, Reference, Unwind};
+use xlower_machine::{CompiledFunction, LineRow, Literal, Mention, Reference, Unwind};
 
 const BYTES_PER_LINE: usize = 64;
 /// A run of this many zeros gets a line of its own.
@@ -23,6 +24,8 @@ struct Writer<'a> {
     prefix: String,
     costs: &'a [u32],
     shows_costs: bool,
+    /// Functions share equal literals, which the first to use one writes.
+    literals: FxHashMap<Literal, (PieceId, u32)>,
 }
 
 pub fn write_assembly(
@@ -38,7 +41,15 @@ pub fn write_assembly(
     let underscores =
         |text: &str| Some(text.strip_prefix(".L")?.bytes().take_while(|&byte| byte == b'_').count() + 1);
     let taken = image.names.values().filter_map(|name| underscores(name.text?)).max();
+    let mut literals = FxHashMap::default();
+    for (id, piece) in image.pieces.iter() {
+        let Contents::Code(function, _) = piece.contents else { continue };
+        for (index, &literal) in (0..).zip(&function.literals) {
+            literals.entry(literal).or_insert((id, index));
+        }
+    }
     let writer = Writer {
+        literals,
         image,
         platform,
         costs,
@@ -192,9 +203,12 @@ impl Writer<'_> {
             (Reference::Symbol(symbol), &Contents::Code(_, scope)) => {
                 self.name(self.image.name_in(scope, symbol))
             }
-            (Reference::Literal(index), _) => format!("{}literal{}_{index}", self.prefix, piece.index()),
+            (Reference::Literal(index), Contents::Code(function, _)) => {
+                let (piece, index) = self.literals[&function.literals[index as usize]];
+                format!("{}literal{}_{index}", self.prefix, piece.index())
+            }
             (Reference::Table(index), _) => format!("{}table{}_{index}", self.prefix, piece.index()),
-            (Reference::Symbol(_), Contents::Data(_)) => unreachable!("only code has references"),
+            (_, Contents::Data(_)) => unreachable!("only code has references"),
         }
     }
 
@@ -340,7 +354,9 @@ impl Writer<'_> {
             return Ok(());
         }
         writeln!(out, "\t.pushsection .rodata")?;
-        for (index, literal) in (0..).zip(&function.literals) {
+        let literals = (0..).zip(&function.literals);
+        for (index, literal) in literals.filter(|&(index, literal)| self.literals[literal] == (piece, index))
+        {
             writeln!(
                 out,
                 "\t.p2align {}\n{}:",

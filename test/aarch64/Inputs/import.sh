@@ -4,7 +4,7 @@
 # is built in two halves, and each half in turn comes from xllc.
 source "$(dirname "$0")/tools.sh"
 scratch=$1
-clang="$2 --target=aarch64-linux-gnu -w -fPIC -fsigned-char -ffp-contract=off -fno-vectorize -fno-slp-vectorize"
+clang="$2 --target=aarch64-linux-gnu -w -fPIC -fsigned-char -ffp-contract=off"
 for program in "${@:3}"; do
   echo "$program" >&2
   rm -f "$scratch".clang?.o

@@ -3,12 +3,13 @@
 # Builds a module at -O0, at -O1, and through the assembler, each with the C in its comments. Runs
 # all three and the JIT, and prints what they agree on. SCRATCH.s and SCRATCH.O1.o are left for other checks.
 #
-# EAGER=1 leaves out the JIT's run with -lazy.
+# CPU=x86-64-v3 is for -mcpu, and EAGER=1 leaves out the JIT's run with -lazy.
 set -euo pipefail
 module=$1 scratch=$2
 shift 2
 
 bash "$(dirname "$0")/driver.sh" "$module" "$scratch.c.o"
+xllc() { command xllc -mcpu="${CPU-generic}" "$@"; }
 xllc -O0 -check-allocation "$module" -o "$scratch.O0.o"
 xllc -O1 -check-allocation "$module" -o "$scratch.O1.o"
 xllc -O1 -filetype=asm "$module" -o "$scratch.s"

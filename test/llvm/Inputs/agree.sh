@@ -8,7 +8,7 @@
 set -eu
 clang=$1 source=$2 scratch=$3
 shift 3
-flags="-w -fPIC -fno-vectorize -fno-slp-vectorize $*"
+flags="-w -fPIC $*"
 if grep -q SIDE "$source"; then sides="0 1"; else sides=0; fi
 
 for side in $sides; do
