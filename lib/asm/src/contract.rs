@@ -170,7 +170,7 @@ fn enters_kernel(instruction: &Instruction) -> bool {
 fn written_registers(instruction: &Instruction, info: &InstructionInfo) -> impl Iterator<Item = Register> {
     use Mnemonic::*;
     let mnemonic = instruction.mnemonic();
-    // No value lives in the upper half of a `ymm` register.
+    // The allocator keeps nothing in the upper half of a `ymm` register across a block.
     let known =
         info.used_registers().iter().filter(move |used| writes(used.access()) && mnemonic != Vzeroupper);
     let restores_vectors = matches!(mnemonic, Fxrstor | Fxrstor64 | Xrstor | Xrstor64 | Xrstors | Xrstors64);

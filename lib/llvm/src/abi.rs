@@ -109,10 +109,15 @@ impl Reader<'_> {
         let is_words = carriers.len() <= 2 && carriers.iter().all(|carrier| carrier.ty.bits() == 64);
         let has_vectors =
             self.types.leaves(formal.ty).iter().any(|leaf| self.types[leaf.ty].packed.is_some());
+        let align = formal.passed.align.filter(|&align| align > 8).unwrap_or(info.align);
+        let carrier = carriers[0].ty;
+        let is_uniform = carriers.iter().all(|other| other.ty == carrier) && align == carrier.bytes();
+        if has_vectors && is_uniform && carriers.len() <= 4 {
+            return Ok(layouts.array(Layouts::scalar(carrier), carriers.len() as u64).ok());
+        }
         if !is_floats && !is_words || has_vectors {
             return refuse(formal.loc, format_args!("passing `{}` on the stack", self.types.show(formal.ty)));
         }
-        let align = formal.passed.align.filter(|&align| align > 8).unwrap_or(info.align);
         Ok(Some(self.layouts.of_member(formal.ty, align, &self.types, layouts)))
     }
 

@@ -17,6 +17,10 @@ pub enum Intrinsic {
     Float(FloatOp),
     Memory(MemoryOp),
     Reduce(Combine),
+    /// The index of a mask's first true lane.
+    FirstLane,
+    /// Adds the lanes of a long vector to those of a short one, whichever to which.
+    PartialSum,
     /// A load or a gather, and a store or a scatter, of the lanes that a mask picks.
     MaskedLoad,
     MaskedStore,
@@ -96,6 +100,8 @@ pub fn lookup(mut name: &str) -> Option<Intrinsic> {
         "is.constant" => Intrinsic::IsConstant,
         "objectsize" => Intrinsic::ObjectSize,
         "trap" | "ubsantrap" => Intrinsic::Trap,
+        "experimental.cttz.elts" => Intrinsic::FirstLane,
+        "vector.partial.reduce.add" => Intrinsic::PartialSum,
         "masked.load" | "masked.gather" => Intrinsic::MaskedLoad,
         "masked.store" | "masked.scatter" => Intrinsic::MaskedStore,
         _ if let Some(name) = name.strip_prefix("vector.reduce.") => Intrinsic::Reduce(combine(name)?),

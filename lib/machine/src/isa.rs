@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const INDIRECT = 256;
         /// The collector may run during it.
         const SAFEPOINT = 512;
+        /// It may clear what any register holds above 128 bits.
+        const NARROWS = 1024;
     }
 }
 
@@ -33,7 +35,7 @@ impl Traits {
     pub fn widest_kept(self) -> Width {
         match self {
             _ if self.contains(Traits::CALL) => Width::W64,
-            _ if self.contains(Traits::SAFEPOINT) => Width::W128,
+            _ if self.intersects(Traits::SAFEPOINT | Traits::NARROWS) => Width::W128,
             _ => Width::W256,
         }
     }

@@ -415,7 +415,7 @@ operations! { Form;
     HeapAlloc     "heap_alloc"   [DEF],                [SAFEPOINT WRITES_FLAGS]     => Special;
     SetHeapPointer "set_heap_pointer" [USE],           []                           => Special;
 
-    InlineAsm     "inline_asm"   [],                   [WRITES_FLAGS]               => Special;
+    InlineAsm     "inline_asm"   [],                   [WRITES_FLAGS NARROWS]       => Special;
     Syscall       "syscall"      SYSCALL,              [WRITES_FLAGS] clobbers RegSet::of(&[RCX, R11]) => Special;
     CycleCounter  "rdtsc"        [DEF.in_reg(RAX), DEF.in_reg(RDX)], []             => Special;
     ExecutionFence "lfence"      [],                   []                           => Special;

@@ -58,7 +58,7 @@ macro_rules! costs {
 }
 
 // The base table counts instructions and accesses. The others count the cycles until the result is there: one for the
-// processors of x86-64-v3 at large, and one as measured on AMD's Zen.
+// processors of x86-64-v3 at large, and one as measured on AMD's Zen 3.
 costs! {
 //  work          base  v3  Zen
     Simple         1    1   1;
@@ -68,17 +68,18 @@ costs! {
     Read           1    4   4;
     Write          1    1   1;
     /// A `lea` with a scale, and one with three terms.
-    ScaledSum      1    1   2;
+    ScaledSum      1    1   1;
     TripleSum      1    2   2;
     Multiply       1    3   3;
-    WideMultiply   1    4   4;
+    WideMultiply   1    4   3;
     Divide32       1   20  11;
     Divide64       1   35  14;
     /// `bsr` and `bsf`, as against `lzcnt`, `tzcnt` and `popcnt`.
-    BitScan        1    3   1;
+    BitScan        1    3   4;
     BitCount       1    3   1;
-    Locked         1   18   8;
-    FloatAdd       1    4   2;
+    Locked         1   18   3;
+    Fence          1   33  60;
+    FloatAdd       1    4   3;
     FloatMultiply  1    4   3;
     FloatDivide32  1   11  10;
     FloatDivide64  1   14  13;
@@ -87,12 +88,13 @@ costs! {
     Convert        1    5   4;
     /// A move between the two kinds of register.
     Crossing       1    3   4;
-    Lanes          1    1   2;
+    Lanes          1    1   1;
     LaneMultiply   1    5   3;
     /// `pmulld`.
     WordMultiply   1   10   3;
-    /// A shuffle that moves lanes from one half of 256 bits to the other.
-    AcrossHalves   1    3   4;
+    /// Taking or replacing a half of 256 bits, and shuffling lanes from one half to the other.
+    Half           1    3   2;
+    AcrossHalves   1    3   6;
 }
 
 impl Work {
@@ -130,7 +132,7 @@ fn work_of(instruction: &Instruction) -> Work {
     match instruction.mnemonic() {
         _ if instruction.has_lock_prefix() => Work::Locked,
         Xchg if accesses_memory => Work::Locked,
-        Mfence => Work::Locked,
+        Mfence => Work::Fence,
         Mov | Movaps | Vmovaps if instruction.op_kinds().all(|kind| kind == OpKind::Register) => Work::Move,
         Xor | Xorps | Vxorps | Pxor | Vpxor if registers.clone().all(|register| register == first) => {
             Work::Move
@@ -147,7 +149,8 @@ fn work_of(instruction: &Instruction) -> Work {
         Bsr | Bsf => Work::BitScan,
         Lzcnt | Tzcnt | Popcnt => Work::BitCount,
         _ if !is_vector => Work::Simple,
-        Vpermd | Vpermq | Vinserti128 | Vextracti128 => Work::AcrossHalves,
+        Vinserti128 | Vextracti128 => Work::Half,
+        Vpermd | Vpermq => Work::AcrossHalves,
         // The legacy and the VEX form of the rest go by one name.
         mnemonic => match format!("{mnemonic:?}").to_lowercase().trim_start_matches('v') {
             name if name.starts_with("cvt") => Work::Convert,

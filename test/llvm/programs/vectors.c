@@ -14,6 +14,10 @@ typedef struct { ints only; } one;
 typedef struct { ints first; doubles second; } two;
 typedef struct { int tag; ints lanes; } mixed;
 
+typedef struct { ints rows[3]; } matrix;
+typedef struct { shorts rows[2]; } narrow;
+
+ints overflowing(matrix, matrix, matrix, narrow);
 ints eleven(ints, ints, double, ints, ints, ints, ints, ints, float, ints, ints);
 one wrapped(one, shorts);
 two swapped(two, mixed);
@@ -27,6 +31,9 @@ ints eleven(ints a, ints b, double c, ints d, ints e, ints f, ints g, ints h, fl
 }
 one wrapped(one x, shorts y) { return (one){x.only - __builtin_convertvector(y, ints)}; }
 two swapped(two x, mixed y) { return (two){(ints)x.second + y.tag, (doubles)(x.first ^ y.lanes)}; }
+ints overflowing(matrix a, matrix b, matrix c, narrow d) {
+  return a.rows[0] + b.rows[2] * 3 + c.rows[0] * 5 + c.rows[2] * 7 + __builtin_convertvector(d.rows[1], ints);
+}
 shorts halved(shorts x) { return x >> 1; }
 
 doubles gathered(int count, ...) {
@@ -48,6 +55,13 @@ uint64_t longs[MOST];
 float floats[MOST];
 double reals[MOST];
 
+__attribute__((noinline)) int find(uint8_t wanted) {
+  for (int i = 0; i < 192; i++)
+    if (bytes[i] == wanted)
+      return i;
+  return -1;
+}
+
 void loops(int count) {
   EACH bytes[i] = i * 37 + 11;
   EACH halves[i] = (bytes[i] - 100) * 300;
@@ -66,7 +80,7 @@ void loops(int count) {
   EACH mixed ^= longs[i] << 9 | longs[i] >> 55;
   EACH large += reals[i] > 1e9;
   EACH last = bytes[i] == 255 ? i : last;
-  printf("%ld %d %d %lx %ld %d\n", sum, least, bits, mixed, large, last);
+  printf("%ld %d %d %lx %ld %d %d\n", sum, least, bits, mixed, large, last, find(bytes[count / 2]));
 }
 #else
 static void show(ints x) { printf("%d %d %d %d\n", x[0], x[1], x[2], x[3]); }
@@ -76,6 +90,8 @@ int main(void) {
   doubles y = {1.5, -2.25};
   shorts z = {-7, 8, 900, -32768};
   show(eleven(x, x + 1, 2, x + 3, x + 4, x + 5, x + 6, x + 7, 8, x + 9, x + 10));
+  matrix m = {{x, x + 1, x * x}};
+  show(overflowing(m, m, (matrix){{x + 5, x, -x}}, (narrow){{z, z + 1}}));
   show(wrapped((one){x}, halved(z)).only);
   two both = swapped((two){x, y}, (mixed){3, x * x});
   show(both.first);

@@ -55,6 +55,11 @@ impl Translator<'_, '_> {
             (Intrinsic::Reduce(combine), [start @ .., vector]) if self.lane_type(vector.ty) != vector.ty => {
                 self.reduce(combine, start.first(), vector)?
             }
+            (Intrinsic::FirstLane, [mask, _]) if let Some(index) = self.first_lane(mask) => {
+                let index = Int { bits: 64, limbs: smallvec![index] };
+                Operand { ty, parts: self.emit.resize(&index, self.int_width(ty)?, Sign::Unsigned).limbs }
+            }
+            (Intrinsic::PartialSum, [sums, terms]) if let Some(sums) = self.partial_sum(sums, terms) => sums,
             (Intrinsic::MaskedLoad | Intrinsic::MaskedStore, _) => {
                 let access = self.masked_access(matches!(intrinsic, Intrinsic::MaskedStore), &args);
                 access.unwrap_or_else(|| self.wrong_arguments())?

@@ -9,7 +9,7 @@ use crate::emit::{Packed, Parts, packed_lanes};
 use crate::intrinsics::{FloatOp, IntegerOp, Intrinsic};
 use crate::types::{Kind, TypeId};
 use smallvec::SmallVec;
-use xlower_ir::{Detail, IntCond, Lanes, Opcode, Type, Value};
+use xlower_ir::{Detail, InstData, IntCond, Lanes, Opcode, Type, Value};
 
 impl Translator<'_, '_> {
     #[inline]
@@ -229,6 +229,28 @@ impl Translator<'_, '_> {
             _ => return None,
         };
         Some(Ok(Operand { ty, parts: result.parts }))
+    }
+
+    /// An `i64`, which is the number of lanes if none is true.
+    pub(super) fn first_lane(&mut self, mask: &Operand) -> Option<Value> {
+        let mask = self.mask_as_made(mask).filter(|mask| mask.count <= 64)?;
+        let bits = self.emit.bitmask(&mask);
+        let bounded = self.emit.op_with(Opcode::Or, bits, 1u64.unbounded_shl(mask.count as u32));
+        Some(self.emit.build.value(InstData::new(Opcode::Ctz, Type::I64), &[bounded]))
+    }
+
+    pub(super) fn partial_sum(&mut self, sums: &Operand, terms: &Operand) -> Option<Operand> {
+        let (mut total, all) = (self.numbers(sums)?, self.numbers(terms)?);
+        let lane = total.lanes.lane();
+        if lane != all.lanes.lane() || !lane.is_int() || !all.count.is_multiple_of(total.count) {
+            return None;
+        }
+        for start in (0..all.count).step_by(total.count) {
+            let wanted: Vec<_> = (start..start + total.count).map(Some).collect();
+            let some = self.emit.shuffle(all.lanes, &all.parts, &wanted);
+            total = self.emit.on_pair(Opcode::Add, &total, &some);
+        }
+        Some(Operand { ty: sums.ty, parts: total.parts })
     }
 
     /// `llvm.vector.reduce.*` of integers, if there is a better way than lane by lane.
