@@ -2,7 +2,7 @@
 
 pub use xlower_driver::{
     Color, CompileOptions, Compiled, Cpu, DebugOptions, Invalid, MODEL_REGISTERS, Nesting, OptLevel, PASSES,
-    Pass, PassRun, Pipeline, Source, Stage, Target, TextLines, Verified, compile, print, read,
+    Pass, PassRun, Pipeline, Source, Stage, Target, TextLines, Verified, compile, compile_text, print, read,
     read_without_llvm_positions, render, render_remarks, verify, write,
 };
 

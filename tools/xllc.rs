@@ -109,21 +109,11 @@ fn main() -> ExitCode {
 
 fn run(options: Options) -> Outcome {
     let (filetype, source) = (options.filetype(), common::read_input(&options.input)?);
-    let read = if options.debug { xlower::read } else { xlower::read_without_llvm_positions };
-    let module = read(&source).map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
-    if options.mcpu != Cpu::Generic
-        && options.target.or(module.target.map(|(own, _)| own)).is_some_and(|target| target != Target::X86_64)
-    {
-        Options::command().error(ErrorKind::ArgumentConflict, "-mcpu is for -target=x86-64").exit()
-    }
     // Without a working directory, a debugger looks for relative names in its own.
     let debug = options.debug.then(|| DebugOptions {
         directory: std::env::current_dir().unwrap_or_default(),
         text: Some(TextLines::of(&source)),
     });
-    // The text is large, and only these have any more use for it.
-    let is_at_home = options.target.is_none_or(|target| module.check_target(target).is_ok());
-    let source = (options.cir.remarks || !is_at_home || !module.asm_blocks.is_empty()).then_some(source);
     let compile_options = CompileOptions {
         target: options.target,
         cpu: options.mcpu,
@@ -142,14 +132,13 @@ fn run(options: Options) -> Outcome {
         ..CompileOptions::default()
     };
     // The process is about to end, which frees memory faster than dropping it does.
-    let compiled =
-        xlower::compile(module, &compile_options).map(ManuallyDrop::new).map_err(
-            |invalid| match &source {
-                Some(source) => common::report(source, &invalid.diagnostics),
-                None => common::complain(invalid),
-            },
-        )?;
-    source.inspect(|source| options.cir.show_remarks(source, compiled.remarks()));
+    let compiled = xlower::compile_text(&source, &compile_options).map(ManuallyDrop::new);
+    let compiled = compiled.map_err(|invalid| common::report(&source, &invalid.diagnostics))?;
+    if options.mcpu != Cpu::Generic && compiled.target() != Target::X86_64 {
+        Options::command().error(ErrorKind::ArgumentConflict, "-mcpu is for -target=x86-64").exit()
+    }
+    options.cir.show_remarks(&source, compiled.remarks());
+    drop(source);
     common::write_stderr(compiled.listing());
     common::write_output(&options.output, |out| match filetype {
         FileType::Obj => compiled.write_object(out),

@@ -211,7 +211,7 @@ fn stop(expander: &mut Expander, inst: Inst) -> Outcome {
         Attr::Cause(cause) => (Helper::Trap, expander.build.constant(Type::I32, cause as u64)),
         _ => (Helper::Exit, expander.args::<1>(inst)[0]),
     };
-    let helpers = &expander.unit.helpers;
+    let helpers = expander.unit.helpers;
     let callee = expander.build.address(helpers.symbol(helper));
     let call = InstData::untyped(Opcode::CCall).with(Attr::Signature(helpers.signature(helper)));
     expander.build.inst(call, &[callee, argument]);

@@ -12,7 +12,9 @@ mod lines;
 mod notes;
 mod pipeline;
 mod prepare;
+mod queue;
 mod select;
+
 mod target;
 
 pub use encode::{Buffer, Emit, Encode, Filling, Finished, Stretchy};
@@ -21,5 +23,6 @@ pub use layout::{Label, Layout, Step};
 pub use legalize::{Expander, Expansion, Outcome, expand, vector};
 pub use lines::{Landmark, Locate};
 pub use pipeline::{Compiler, Options, Output, Stage, Unit};
+pub use queue::Queue;
 pub use select::{Arg, Cost, MemoryOperand, Rule, Selector, Variadic, parts};
 pub use target::{Abi, CommonOps, Piece, Pieces, Structs, Target, Way, scalars};

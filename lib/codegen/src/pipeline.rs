@@ -6,7 +6,7 @@ use crate::legalize::{Expansions, Legalizer};
 use crate::lines::{self, Locate};
 use crate::prepare::{BranchShaper, Sinker};
 use crate::select::{self, Rules};
-use crate::{Encode, Finished, Frame, Target};
+use crate::{Encode, Finished, Frame, Queue, Target};
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::num::NonZeroUsize;
@@ -74,12 +74,12 @@ pub struct Output {
     pub unused_rules: BTreeSet<&'static str>,
 }
 
-/// What every function's compilation shares.
+/// What a function is compiled amid.
 pub struct Unit<'a> {
     /// Its functions have been taken out.
     pub module: &'a Module,
     pub target: &'a Target,
-    pub helpers: Helpers,
+    pub helpers: &'a Helpers,
     pub(crate) rules: &'a Rules,
     pub(crate) expansions: &'a Expansions,
     pub(crate) options: Options<'a>,
@@ -107,9 +107,6 @@ impl Unit<'_> {
     }
 }
 
-/// A thread is started only for this many instructions, which take longer than starting it.
-const WORK_PER_THREAD: usize = 4000;
-
 /// A target's tables, and the room that one thread works in. Both are kept from module to module.
 pub struct Compiler {
     target: Target,
@@ -132,42 +129,64 @@ impl Compiler {
     /// empty. A helper that the target has a stub for counts as one.
     pub fn compile(&mut self, module: &mut Module, symbols: &[Symbol], options: Options) -> Output {
         let helpers = Helpers::declare(module);
-        let mut functions: Vec<Function> =
+        let functions: Vec<Function> =
             symbols.iter().filter_map(|&symbol| module.take_function(symbol)).collect();
-        let work: usize = functions.iter().map(Function::inst_limit).sum();
-        let threads = options.threads.get().min(work.div_ceil(WORK_PER_THREAD)).min(functions.len());
+        let queue =
+            Queue::new(&functions.iter().map(Function::inst_limit).collect::<Vec<_>>(), 0, options.threads);
+        let (functions, module): (Vec<_>, &Module) =
+            (functions.into_iter().map(Mutex::new).collect(), module);
+        let compiled = self.compile_each(&queue, &helpers, options, |compile| {
+            let take = |job: usize| functions[job].lock().expect("taking cannot panic").take();
+            queue.jobs().for_each(|job| compile(module, &mut take(job)));
+            Some(())
+        });
+        let mut output = compiled.expect("no thread gives up");
+        let undefined = symbols.iter().filter(|&&symbol| !module.symbol(symbol).is_defined());
+        output.functions.extend(undefined.filter_map(|&symbol| {
+            Some((
+                symbol,
+                self.worker.encoder.stub(Helper::from_name(module.symbol(symbol).name())?, &helpers)?,
+            ))
+        }));
+        output
+    }
+
+    /// Runs `supply` on each of the queue's threads. It hands over verified functions of LIR, each with a module that
+    /// has the same symbols as the others. If one gives up, all do.
+    pub fn compile_each(
+        &mut self,
+        queue: &Queue,
+        helpers: &Helpers,
+        options: Options,
+        supply: impl Fn(&mut dyn FnMut(&Module, &mut Function)) -> Option<()> + Sync,
+    ) -> Option<Output> {
         if options.find_unused_rules {
             self.rules.record_uses();
         }
-        let Compiler { target, rules, expansions, worker } = self;
-        let unit = Unit { module, target, helpers, rules, expansions, options };
-        let mut done = match threads {
-            0 | 1 => functions.into_iter().map(|function| worker.compile(&unit, function)).collect(),
-            _ => {
-                // The largest go first, so that no thread is left alone with one at the end.
-                functions
-                    .sort_by_key(|function| std::cmp::Reverse(function.inst_limit().max(WORK_PER_THREAD)));
-                worker.share(&unit, functions, threads)
-            }
-        };
-        done.sort_unstable_by_key(|&(symbol, ..)| symbol);
-        let listing = done.iter().map(|(_, _, listing)| listing.as_str()).collect();
-        let stubs =
-            symbols.iter().filter(|&&symbol| !module.symbol(symbol).is_defined()).filter_map(|&symbol| {
-                Some((
-                    symbol,
-                    worker.encoder.stub(Helper::from_name(module.symbol(symbol).name())?, &unit.helpers)?,
-                ))
+        let Compiler { ref target, ref rules, ref expansions, ref mut worker } = *self;
+        let work = |worker: &mut Worker| {
+            let mut done = Vec::new();
+            let ended = supply(&mut |module, function| {
+                done.push(
+                    worker.compile(&Unit { module, target, helpers, rules, expansions, options }, function),
+                );
             });
-        Output {
-            listing,
-            functions: done
-                .into_iter()
-                .map(|(symbol, compiled, _)| (symbol, compiled))
-                .chain(stubs)
-                .collect(),
-            unused_rules: if options.find_unused_rules { unit.rules.unused() } else { BTreeSet::new() },
-        }
+            queue.close();
+            ended.map(|()| done)
+        };
+        let shares = queue.run(|| work(worker), || work(&mut Worker::new(target)));
+        let mut done: Vec<Done> =
+            shares.into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
+        done.sort_by_key(|&(symbol, ..)| symbol);
+        Some(Output {
+            listing: done.iter().map(|(_, _, listing)| listing.as_str()).collect(),
+            functions: done.into_iter().map(|(symbol, compiled, _)| (symbol, compiled)).collect(),
+            unused_rules: if options.find_unused_rules { rules.unused() } else { BTreeSet::new() },
+        })
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 }
 
@@ -206,25 +225,7 @@ impl Worker {
         }
     }
 
-    /// Compiles the functions together with further threads.
-    fn share(&mut self, unit: &Unit, functions: Vec<Function>, threads: usize) -> Vec<Done> {
-        let queue = Mutex::new(functions.into_iter());
-        let work = |worker: &mut Worker| {
-            let next = || queue.lock().expect("taking a function cannot panic").next();
-            std::iter::from_fn(next).map(|function| worker.compile(unit, function)).collect::<Vec<_>>()
-        };
-        std::thread::scope(|scope| {
-            let others: Vec<_> =
-                (1..threads).map(|_| scope.spawn(|| work(&mut Worker::new(unit.target)))).collect();
-            let mut done = work(self);
-            for other in others {
-                done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            done
-        })
-    }
-
-    fn compile(&mut self, unit: &Unit, mut function: Function) -> Done {
+    fn compile(&mut self, unit: &Unit, function: &mut Function) -> Done {
         let Worker { flow, machine, allocation, frame, layout, .. } = self;
         let Unit { module, target, options, .. } = *unit;
         // The collector needs to know exactly which references are live, and only the full pipeline does.
@@ -240,19 +241,19 @@ impl Worker {
         };
 
         if optimize {
-            self.shaper.run(&mut function);
+            self.shaper.run(function);
         }
-        self.legalizer.run(unit, &mut function, &mut flow.cfg);
+        self.legalizer.run(unit, function, &mut flow.cfg);
         if optimize {
-            flow.analyze(module, &function);
-            self.sinker.run(module, &mut function, flow);
+            flow.analyze(module, function);
+            self.sinker.run(module, function, flow);
         } else {
-            flow.order_plainly(&function);
+            flow.order_plainly(function);
         }
-        print(Stage::Legalize, &|| (options.print_ir)(module, &function));
+        print(Stage::Legalize, &|| (options.print_ir)(module, function));
 
         let landings = &self.legalizer.landings;
-        select::select(unit, &function, flow, landings, &mut self.selector, machine);
+        select::select(unit, function, flow, landings, &mut self.selector, machine);
         print(Stage::Select, &|| Listing { module, isa, function: machine, allocation: None }.to_string());
 
         self.allocator.allocate(
@@ -290,7 +291,7 @@ impl Worker {
         let mut compiled = self.encoder.encode(&finished);
         if let Some(locate) = options.lines {
             compiled.lines =
-                lines::table(&function, flow, &finished, &compiled, &self.encoder.landmarks(), locate);
+                lines::table(function, flow, &finished, &compiled, &self.encoder.landmarks(), locate);
         }
         if options.notes {
             compiled.notes = crate::notes::notes(&finished, &self.encoder.landmarks());

@@ -1,12 +1,12 @@
 //! From a verified module to an object file or assembly.
 
-use crate::{DebugOptions, Invalid, Nesting, OptLevel, Pipeline, Verified, runtime};
+use crate::{DebugOptions, Invalid, Nesting, OptLevel, Pipeline, Source, Verified, read, runtime, stream};
 use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use xlower_codegen::{Compiler, Locate, Output, Stage};
+use xlower_codegen::{Compiler, Locate, Options, Output, Stage};
 use xlower_ir::{Cpu, Diagnostic, Module, Opcode, Target};
 use xlower_object::{Image, Platform};
 
@@ -84,46 +84,87 @@ pub struct Compiled {
     debug_directory: Option<PathBuf>,
 }
 
+/// Reads, verifies and compiles text of any level. For LIR, this takes less time and memory than doing so in turn.
+pub fn compile_text(source: &Source, options: &CompileOptions) -> Result<Compiled, Invalid> {
+    let read = if options.debug.is_some() { read::read } else { read::read_without_llvm_positions };
+    stream::compile(source, options).map_or_else(|| compile(read(source)?, options), Ok)
+}
+
 /// Lowers and compiles a module of any level. That fails only if it has something of another machine's.
 pub fn compile(module: Verified, options: &CompileOptions) -> Result<Compiled, Invalid> {
     let mut module = module.into_module();
-    let target = options.target.or(module.target.map(|(own, _)| own)).unwrap_or(Target::X86_64);
-    let (tables, platform) = tables(target, options);
-    Invalid::check(&module, "error", module.check_target(target).err().into_iter().collect())?;
-    if !tables.selects(Opcode::InlineAsm) {
-        Invalid::check(&module, "error", raw_assembly(&module, target))?;
+    let mut backend = Backend::new(&module, options)?;
+    if !backend.selects(Opcode::InlineAsm) {
+        Invalid::check(&module, "error", raw_assembly(&module, backend.target))?;
     }
-    let remarks = Pipeline::to_lir(&mut module, options.nesting, options.opt_level);
+    let pipeline = Pipeline::new(options.nesting).with_threads(options.threads);
+    let remarks = pipeline.lower_for_codegen(&mut module, options.opt_level);
     let locator = options.debug.as_ref().map(|debug| debug.locator(&mut module));
-    let codegen = xlower_codegen::Options {
-        is_near: (target == Target::Model).then_some(&|_| true),
-        notes: options.print_cost,
-        optimize: options.opt_level > OptLevel::O0,
-        lines: locator.as_ref().map(|locator| locator as Locate),
-        frame_pointer: options.frame_pointer,
-        threads: options.threads,
-        check_allocation: options.check_allocation,
-        print_after: &options.print_after,
-        print_ir: xlower_syntax::print_body,
-        find_unused_rules: options.find_unused_rules,
-    };
-    let costs = tables.costs;
-    let (mut compiler, symbols) = (Compiler::new(tables), module.defined_symbols());
-    let output = compiler.compile(&mut module, &symbols, codegen);
-    let callers = if options.omit_runtime || target == Target::Model { &[][..] } else { &output.functions };
-    let runtime = runtime::Part::needed_by(&mut module, callers, &mut compiler, codegen);
-    let debug_directory = options.debug.as_ref().map(|debug| debug.directory.clone());
-    Ok(Compiled {
-        target,
-        platform,
-        print_cost: options.print_cost,
-        costs,
-        module,
-        output,
-        remarks,
-        runtime,
-        debug_directory,
-    })
+    let codegen =
+        Options { lines: locator.as_ref().map(|locator| locator as Locate), ..backend.options(options) };
+    let symbols = module.defined_symbols();
+    let output = backend.compiler.compile(&mut module, &symbols, codegen);
+    Ok(backend.finish(module, output, remarks, options))
+}
+
+/// The code generator and the writers for one machine.
+pub(crate) struct Backend {
+    pub compiler: Compiler,
+    target: Target,
+    platform: &'static Platform,
+}
+
+impl Backend {
+    pub fn new(module: &Module, options: &CompileOptions) -> Result<Backend, Invalid> {
+        let target = options.target.or(module.target.map(|(own, _)| own)).unwrap_or(Target::X86_64);
+        Invalid::check(module, "error", module.check_target(target).err().into_iter().collect())?;
+        let (tables, platform) = tables(target, options);
+        Ok(Backend { compiler: Compiler::new(tables), target, platform })
+    }
+
+    pub fn selects(&self, opcode: Opcode) -> bool {
+        self.compiler.target().selects(opcode)
+    }
+
+    /// Without line tables.
+    pub fn options<'a>(&self, options: &'a CompileOptions) -> Options<'a> {
+        Options {
+            is_near: (self.target == Target::Model).then_some(&|_| true),
+            notes: options.print_cost,
+            optimize: options.opt_level > OptLevel::O0,
+            lines: None,
+            frame_pointer: options.frame_pointer,
+            threads: options.threads,
+            check_allocation: options.check_allocation,
+            print_after: &options.print_after,
+            print_ir: xlower_syntax::print_body,
+            find_unused_rules: options.find_unused_rules,
+        }
+    }
+
+    /// Adds the part of the runtime that the code needs.
+    pub fn finish(
+        mut self,
+        mut module: Module,
+        output: Output,
+        remarks: Vec<Diagnostic>,
+        options: &CompileOptions,
+    ) -> Compiled {
+        let callers =
+            if options.omit_runtime || self.target == Target::Model { &[][..] } else { &output.functions };
+        let codegen = self.options(options);
+        Compiled {
+            runtime: runtime::Part::needed_by(&mut module, callers, &mut self.compiler, codegen),
+            target: self.target,
+            platform: self.platform,
+            print_cost: options.print_cost,
+            costs: self.compiler.target().costs,
+            module,
+            output,
+            remarks,
+            debug_directory: options.debug.as_ref().map(|debug| debug.directory.clone()),
+        }
+    }
 }
 
 /// The blocks that have no portable form. They are found in a copy that is not optimized, so that the level of
@@ -133,7 +174,7 @@ fn raw_assembly(module: &Module, target: Target) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let mut module = module.clone();
-    Pipeline::to_lir(&mut module, Nesting::Auto, OptLevel::O0);
+    Pipeline::default().lower_for_codegen(&mut module, OptLevel::O0);
     let mut places = BTreeSet::new();
     for function in module.symbols().filter_map(|(_, symbol)| symbol.function()) {
         let raw = function.all_insts().filter(|&inst| function.data(inst).opcode == Opcode::InlineAsm);
@@ -155,6 +196,10 @@ impl Compiled {
     /// Writes the same as text for the GNU assembler.
     pub fn write_assembly(&self, out: &mut dyn io::Write) -> io::Result<()> {
         xlower_object::write_assembly(&self.image()?, self.platform, self.costs, self.print_cost, out)
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
     }
 
     /// Why variables and nested functions of CIR have gone on the heap.

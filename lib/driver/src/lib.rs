@@ -9,9 +9,10 @@ mod read;
 mod render;
 pub mod runtime;
 mod source;
+mod stream;
 mod verified;
 
-pub use compile::{CompileOptions, Compiled, MODEL_REGISTERS, compile};
+pub use compile::{CompileOptions, Compiled, MODEL_REGISTERS, compile, compile_text};
 pub use debug::{DebugOptions, TextLines};
 pub use passes::{Nesting, PASSES, Pass};
 pub use pipeline::{OptLevel, PassRun, Pipeline};

@@ -3,9 +3,12 @@
 use crate::passes::{Body, CIR_OPTIMIZER, FIRST_ON_CIR, LAST_ON_LIR, MOST_CIR_ROUNDS, OPTIMIZER};
 use crate::verified::check;
 use crate::{Invalid, Nesting, Pass, Verified};
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use xlower_cir::Budget;
-use xlower_ir::{Diagnostic, Level, Module};
+use xlower_codegen::Queue;
+use xlower_ir::{Diagnostic, Function, Level, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OptLevel {
@@ -21,6 +24,7 @@ pub enum OptLevel {
 pub struct Pipeline<'a> {
     steps: Vec<Stage<'a>>,
     nesting: Nesting,
+    threads: NonZeroUsize,
     /// Whether to verify after each of xlower's own passes too, and panic with its name if it broke the module.
     pub verify_each: bool,
 }
@@ -56,7 +60,12 @@ impl Default for Pipeline<'_> {
 
 impl<'a> Pipeline<'a> {
     pub fn new(nesting: Nesting) -> Self {
-        Pipeline { steps: Vec::new(), nesting, verify_each: false }
+        Pipeline { steps: Vec::new(), nesting, threads: NonZeroUsize::MIN, verify_each: false }
+    }
+
+    /// The most threads to use, where no one watches each pass. The result does not depend on it.
+    pub fn with_threads(self, threads: NonZeroUsize) -> Self {
+        Pipeline { threads, ..self }
     }
 
     pub fn then(mut self, passes: impl IntoIterator<Item = &'static Pass>) -> Self {
@@ -94,38 +103,33 @@ impl<'a> Pipeline<'a> {
 
     /// It fails only if a pass of the caller's own leaves invalid IR.
     pub fn run(&self, module: Verified) -> Result<Verified, Invalid> {
-        self.run_watched(module, |_| {}).map(|(module, _)| module)
+        let mut module = module.into_module();
+        self.run_on(&mut module, None).map(|_| Verified::unchecked(module))
     }
 
     /// The same, but `after_each` sees the result of every pass, and this gives the passes' remarks too.
     pub fn run_watched(
         &self,
         module: Verified,
-        after_each: impl FnMut(PassRun),
+        mut after_each: impl FnMut(PassRun),
     ) -> Result<(Verified, Vec<Diagnostic>), Invalid> {
         let mut module = module.into_module();
-        let remarks = self.run_on(&mut module, after_each)?;
+        let remarks = self.run_on(&mut module, Some(&mut after_each))?;
         Ok((Verified::unchecked(module), remarks))
     }
 
     /// What comes before the code generator, for a module that was verified. Gives the remarks.
     #[doc(hidden)]
-    pub fn to_lir(module: &mut Module, nesting: Nesting, opt_level: OptLevel) -> Vec<Diagnostic> {
-        Pipeline::new(nesting)
-            .optimize_to(Level::Lir, opt_level)
-            .run_on(module, |_| {})
-            .expect("all its passes are xlower's")
+    pub fn lower_for_codegen(self, module: &mut Module, opt_level: OptLevel) -> Vec<Diagnostic> {
+        self.optimize_to(Level::Lir, opt_level).run_on(module, None).expect("all its passes are xlower's")
     }
 
-    fn run_on(
-        &self,
-        module: &mut Module,
-        after_each: impl FnMut(PassRun),
-    ) -> Result<Vec<Diagnostic>, Invalid> {
+    fn run_on(&self, module: &mut Module, after_each: Option<Watcher>) -> Result<Vec<Diagnostic>, Invalid> {
         let mut run = Run {
             pipeline: self,
             module,
             after_each,
+            waiting: Vec::new(),
             done: Vec::new(),
             remarks: Vec::new(),
             budget: None,
@@ -137,6 +141,7 @@ impl<'a> Pipeline<'a> {
                 Stage::Custom(name, pass) => run.custom(name, pass)?,
             }
         }
+        run.catch_up();
         // Two passes may give up on one variable. The first has seen it as it was written.
         run.remarks.sort_by_key(|remark| remark.loc);
         run.remarks.dedup_by(|later, first| {
@@ -150,17 +155,21 @@ fn standard(name: &str) -> &'static Pass {
     Pass::named(name).expect("a standard pipeline names known passes")
 }
 
-struct Run<'a, F> {
+type Watcher<'w> = &'w mut dyn FnMut(PassRun);
+
+struct Run<'a, 'w> {
     pipeline: &'a Pipeline<'a>,
     module: &'a mut Module,
-    after_each: F,
+    after_each: Option<Watcher<'w>>,
+    /// The passes on single functions that are yet to run. Each function gets them all while it is in the cache.
+    waiting: Vec<fn(&mut Function, &Module)>,
     done: Vec<&'static str>,
     remarks: Vec<Diagnostic>,
     budget: Option<Budget>,
     has_made_work: bool,
 }
 
-impl<F: FnMut(PassRun)> Run<'_, F> {
+impl Run<'_, '_> {
     fn step(&mut self, step: Step) {
         match step {
             Step::Lower(level) => {
@@ -200,16 +209,50 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         if self.module.level == Level::Cir && !self.done.contains(&FIRST_ON_CIR) {
             self.pass(standard(FIRST_ON_CIR));
         }
+        self.catch_up();
         self.done.clear();
         let start = Instant::now();
         pass(self.module);
         let elapsed = start.elapsed();
         check(self.module, &format!("after the pass `{name}`, error"))?;
-        (self.after_each)(PassRun { name, elapsed, module: self.module, report: String::new() });
+        if let Some(watch) = &mut self.after_each {
+            watch(PassRun { name, elapsed, module: self.module, report: String::new() });
+        }
         Ok(())
     }
 
+    fn catch_up(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (passes, module) = (std::mem::take(&mut self.waiting), &mut *self.module);
+        let functions: Vec<Function> =
+            module.defined_symbols().into_iter().filter_map(|symbol| module.take_function(symbol)).collect();
+        let sizes: Vec<usize> = functions.iter().map(Function::inst_limit).collect();
+        let (queue, functions) = (
+            Queue::new(&sizes, 0, self.pipeline.threads),
+            Vec::from_iter(functions.into_iter().map(Mutex::new)),
+        );
+        let work = || {
+            for job in queue.jobs() {
+                let function = &mut *functions[job].lock().expect("no other thread has this job");
+                passes.iter().for_each(|run| run(function, module));
+            }
+        };
+        queue.run(work, work);
+        for function in functions {
+            module.define_function(function.into_inner().expect("a panic would have been passed on"));
+        }
+    }
+
     fn pass(&mut self, pass: &'static Pass) {
+        self.done.push(pass.name);
+        let is_watched = self.after_each.is_some() || self.pipeline.verify_each;
+        if let (Body::EachFunction(run), false) = (&pass.body, is_watched || self.module.level == Level::Cir)
+        {
+            return self.waiting.push(*run);
+        }
+        self.catch_up();
         let (module, start, mut report) = (&mut *self.module, Instant::now(), String::new());
         match pass.body {
             Body::EachFunction(run) => module.edit_functions(|function, module| run(function, module)),
@@ -227,8 +270,9 @@ impl<F: FnMut(PassRun)> Run<'_, F> {
         {
             panic!("the pass `{}` left invalid IR: {}", pass.name, error.message);
         }
-        self.done.push(pass.name);
-        (self.after_each)(PassRun { name: pass.name, elapsed, module, report });
+        if let Some(watch) = &mut self.after_each {
+            watch(PassRun { name: pass.name, elapsed, module, report });
+        }
     }
 }
 

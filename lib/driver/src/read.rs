@@ -29,17 +29,12 @@ fn read_with(source: &Source, import: Import) -> Result<Verified, Invalid> {
 /// A `level` line says what the text is. Failing that, the extension does, and then the first words.
 fn parse(source: &Source, import: Import) -> Result<Module, Diagnostic> {
     let text = &source.text;
-    if let Some(loc) = source.invalid_byte {
-        return Err(Diagnostic::new(loc, "the input is not UTF-8 text"));
-    }
-    if u32::try_from(text.len()).is_err() {
-        return Err(Diagnostic::new(Loc(0), "the input takes 4 GiB or more"));
-    }
-    let extension = Path::new(&source.name).extension().and_then(|extension| extension.to_str());
+    is_readable(source)?;
+    let extension = extension(source);
     if let Some(level) = extension.and_then(Level::from_name) {
         return xlower_syntax::parse(text, level);
     }
-    if xlower_syntax::opens_with_level(text) {
+    if xlower_syntax::opening_level(text).is_some() {
         return xlower_syntax::parse(text, Level::Lir);
     }
     let start = first_code(text);
@@ -52,6 +47,25 @@ fn parse(source: &Source, import: Import) -> Result<Module, Diagnostic> {
             "cannot tell what this input is: start it with `level cir`, `level bir` or `level lir`",
         )),
     }
+}
+
+fn is_readable(source: &Source) -> Result<(), Diagnostic> {
+    match source.invalid_byte {
+        Some(loc) => Err(Diagnostic::new(loc, "the input is not UTF-8 text")),
+        None if u32::try_from(source.text.len()).is_err() => {
+            Err(Diagnostic::new(Loc(0), "the input takes 4 GiB or more"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn extension(source: &Source) -> Option<&str> {
+    Path::new(&source.name).extension()?.to_str()
+}
+
+pub(crate) fn holds_lir(source: &Source) -> bool {
+    let level = xlower_syntax::opening_level(&source.text).or(extension(source));
+    level == Some(Level::Lir.name()) && is_readable(source).is_ok()
 }
 
 /// The text from its first token on. Every input language starts comments with `;`.

@@ -180,6 +180,10 @@ impl Layouts {
     }
 
     /// Every layout, each after its parts.
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (LayoutId, &Layout)> {
         self.entries.iter().map(|(id, entry)| (id, &entry.layout))
     }

@@ -12,7 +12,7 @@ use crate::state::State;
 use crate::{Error, Jit, Result};
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
-use xlower_driver::{Nesting, OptLevel, Pipeline};
+use xlower_driver::{OptLevel, Pipeline};
 use xlower_ir::{Address, Convention, Level, Module, Signature, TrapCause, Type};
 use xlower_runtime::host;
 
@@ -183,7 +183,7 @@ impl State {
             (0..).zip(results).for_each(|(index, result)| build.store(word(index), result));
             build.return_values(&[]);
         });
-        Pipeline::to_lir(&mut module, Nesting::Auto, OptLevel::O1);
+        Pipeline::default().lower_for_codegen(&mut module, OptLevel::O1);
         let (symbols, mut unit, mut loaded) =
             (module.defined_symbols(), Unit::new(module, Origin::User), Loaded::default());
         self.load(&mut unit, &symbols, &mut loaded)?;

@@ -212,7 +212,7 @@ impl State {
                 module.symbol_mut(symbol).linkage = Linkage::Weak;
             }
         }
-        Pipeline::to_lir(&mut module, self.options.nesting, self.options.opt_level);
+        Pipeline::new(self.options.nesting).lower_for_codegen(&mut module, self.options.opt_level);
         Ok((Unit::new(module, Origin::User), exports))
     }
 

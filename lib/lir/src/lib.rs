@@ -4,12 +4,12 @@
 use xlower_ir::{Diagnostic, Inst, Module, Opcode};
 use xlower_verify::{Check, Context, LevelRules, fail, require};
 
+pub static RULES: LevelRules =
+    LevelRules { replacement, check_own_operation, cbx_return: Opcode::ReturnDispatch };
+
 /// Everything that is wrong with a LIR module.
 pub fn verify(module: &Module) -> Vec<Diagnostic> {
-    xlower_verify::verify(
-        module,
-        &LevelRules { replacement, check_own_operation, cbx_return: Opcode::ReturnDispatch },
-    )
+    xlower_verify::verify(module, &RULES)
 }
 
 fn replacement(opcode: Opcode) -> &'static str {

@@ -263,9 +263,11 @@ fn body_length(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// Whether the text starts, after any comments, with a `level` line.
-pub fn opens_with_level(text: &str) -> bool {
-    Lexer::outline(text).advance() == Some(Kind::Level)
+/// If the text starts, after any comments, with a `level` line: what follows that word.
+pub fn opening_level(text: &str) -> Option<&str> {
+    let mut lexer = Lexer::outline(text);
+    (lexer.advance()? == Kind::Level)
+        .then(|| lexer.next().and_then(|word| text.get(word.span.range())).unwrap_or(""))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -309,11 +311,10 @@ impl<'t> Lexer<'t> {
         Lexer { text, tokens, context, previous: Kind::Newline, open: Vec::new(), closed: None }
     }
 
-    /// Turns to the inside of a [`Kind::Body`].
-    pub fn enter_body(&mut self, body: Span) {
-        self.tokens = Kind::lexer(&self.text.as_bytes()[..body.range().end - 1]);
-        self.tokens.bump(body.range().start + 1);
-        (self.context, self.previous) = (Context::Body, Kind::Newline);
+    /// Reads the inside of a [`Kind::Body`] of BIR or LIR.
+    pub fn body(text: &'t str, braces: Span) -> Lexer<'t> {
+        let inside = braces.range().start + 1..braces.range().end - 1;
+        Lexer { context: Context::Body, ..Lexer::statements(text, inside) }
     }
 
     /// The text from the latest token on, which is past the end of a body or module if that has ended.

@@ -21,6 +21,6 @@ mod grammar {
     include!(concat!(env!("OUT_DIR"), "/parser.rs"));
 }
 
-pub use lexer::opens_with_level;
+pub use lexer::opening_level;
 pub use printer::{Labels, print, print_body, write};
-pub use reader::parse;
+pub use reader::{Functions, NameStore, Outline, parse};

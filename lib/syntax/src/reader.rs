@@ -14,6 +14,7 @@ mod instructions;
 mod layouts;
 mod nested;
 mod objects;
+mod outline;
 mod scalars;
 mod scopes;
 mod signatures;
@@ -24,6 +25,7 @@ pub use body::Operand;
 pub use data::WrittenPlace;
 pub use instructions::{Callee, Head};
 pub use layouts::Path;
+pub use outline::{Functions, NameStore, Outline};
 pub use scalars::{Int, IntId, Scalar, Sign};
 
 use self::declarations::Definition;
@@ -34,7 +36,7 @@ use crate::{quoting, syntax_error};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use typed_arena::Arena;
-use xlower_ir::{AliasClass, Diagnostic, Level, Loc, Module, SigId, SourceFile, Symbol};
+use xlower_ir::{Diagnostic, Function, Level, Loc, Module, SigId, SourceFile, Symbol};
 
 /// Boxed, because every rule of the parser returns room for one.
 pub type Error = Box<Diagnostic>;
@@ -60,7 +62,7 @@ pub struct Reader<'t> {
     declarations: declarations::Declarations,
     data: data::WrittenData,
     types: types::WrittenTypes<'t>,
-    classes: FxHashMap<&'t str, (AliasClass, Loc)>,
+    classes: classes::Classes<'t>,
     source_files: FxHashMap<&'t str, SourceFile>,
     body: body::Body<'t>,
     /// The functions around the one being read, and tables for further ones.
@@ -83,7 +85,7 @@ impl<'t> Reader<'t> {
             declarations: Default::default(),
             data: Default::default(),
             types: Default::default(),
-            classes: Default::default(),
+            classes: classes::Classes::new(text.len() / 8),
             source_files: Default::default(),
             body: Default::default(),
             outer: Vec::new(),
@@ -94,30 +96,46 @@ impl<'t> Reader<'t> {
     }
 
     fn read(&mut self) -> Result {
+        self.read_outline()?;
+        let definitions = std::mem::take(&mut self.declarations.functions);
+        definitions.iter().try_for_each(|definition| self.define_function(definition))?;
+        self.define_data()
+    }
+
+    fn read_outline(&mut self) -> Result {
         let mut lexer = Lexer::outline(self.text);
         let outline = OutlineParser::new().parse(self, &mut lexer);
         outline.map_err(|error| syntax_error::describe(error, &lexer))?;
         self.complete_types()?;
-        self.define_aliases()?;
-        for definition in std::mem::take(&mut self.declarations.functions) {
-            self.ints.clear();
-            let Definition { symbol, parameter_names, body } = definition;
-            let declared = self.module.symbol(symbol);
-            let (signature, loc) = (declared.signature().expect("only functions have bodies"), declared.loc);
-            let function = if self.is_cir() {
-                self.read_function((symbol, signature), &parameter_names, body, loc)?.0
-            } else {
-                self.body.begin(symbol, signature, body, loc);
-                self.add_parameters(&parameter_names)?;
-                lexer.enter_body(body);
-                let blocks = BodyParser::new().parse(self, &mut lexer);
-                blocks.map_err(|error| syntax_error::describe(error, &lexer))?;
-                self.complete_body()?;
-                self.body.function.compact_copy()
-            };
-            self.module.define_function(function);
+        for &Definition { symbol, signature, .. } in &self.declarations.functions {
+            self.module.define_function(Function::new(symbol, signature));
         }
-        self.define_data()
+        self.define_aliases()
+    }
+
+    fn define_function(&mut self, definition: &Definition) -> Result {
+        let Definition { symbol, signature, ref parameter_names, body } = *definition;
+        let function = if self.is_cir() {
+            self.ints.clear();
+            self.read_function((symbol, signature), parameter_names, body, self.module.symbol(symbol).loc)?.0
+        } else {
+            self.read_blocks(definition)?;
+            self.body.function.compact_copy()
+        };
+        self.module.define_function(function);
+        Ok(())
+    }
+
+    /// Leaves a function of BIR or LIR in `self.body`.
+    fn read_blocks(&mut self, definition: &Definition) -> Result {
+        let Definition { symbol, signature, ref parameter_names, body } = *definition;
+        self.ints.clear();
+        self.body.begin(symbol, signature, body, self.module.symbol(symbol).loc);
+        self.add_parameters(parameter_names)?;
+        let mut lexer = Lexer::body(self.text, body);
+        let blocks = BodyParser::new().parse(self, &mut lexer);
+        blocks.map_err(|error| syntax_error::describe(error, &lexer))?;
+        self.complete_body()
     }
 
     #[inline]

@@ -43,6 +43,7 @@ pub fn number(digits: &[u8]) -> Option<u32> {
     Some(number)
 }
 
+#[derive(Clone)]
 pub struct Scope<'t, T> {
     numbered: Vec<Option<T>>,
     /// Numbers from here on are hashed, so that one large number cannot cost a large table.
@@ -57,7 +58,12 @@ impl<T> Default for Scope<'_, T> {
 }
 
 impl<'t, T: Copy> Scope<'t, T> {
-    /// Forgets every name. `number_limit` should be proportional to the work ahead.
+    /// `number_limit` should be proportional to the work ahead.
+    pub fn new(number_limit: usize) -> Self {
+        Scope { number_limit, ..Scope::default() }
+    }
+
+    /// Forgets every name.
     pub fn reset(&mut self, number_limit: usize) {
         self.numbered.clear();
         self.number_limit = number_limit;

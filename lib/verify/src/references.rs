@@ -12,26 +12,22 @@ pub struct References {
 }
 
 impl References {
-    pub fn of_each(layouts: &Layouts) -> SecondaryMap<LayoutId, References> {
-        let mut table = SecondaryMap::<LayoutId, References>::new();
-        for (id, layout) in layouts.iter().filter(|&(id, _)| layouts.holds_references(id)) {
-            let mut whole = References::default();
-            match layout {
-                Layout::Scalar(_) => (whole.count, whole.remainders) = (1, 1),
-                &Layout::Array { element, count } => {
-                    // After eight elements, the remainders repeat.
-                    (0..count.min(8))
-                        .for_each(|index| whole.add(table[element], index * layouts.size(element)));
-                    whole.count = count.saturating_mul(table[element].count);
-                }
-                Layout::Struct(declared) => {
-                    declared.fields.iter().for_each(|field| whole.add(table[field.layout], field.offset));
-                    whole.is_in_union |= declared.kind == StructKind::Union;
-                }
+    /// For a layout that holds some. `table` has those of its parts.
+    pub fn of(layouts: &Layouts, id: LayoutId, table: &SecondaryMap<LayoutId, References>) -> References {
+        let mut whole = References::default();
+        match layouts.get(id) {
+            Layout::Scalar(_) => (whole.count, whole.remainders) = (1, 1),
+            &Layout::Array { element, count } => {
+                // After eight elements, the remainders repeat.
+                (0..count.min(8)).for_each(|index| whole.add(table[element], index * layouts.size(element)));
+                whole.count = count.saturating_mul(table[element].count);
             }
-            table[id] = whole;
+            Layout::Struct(declared) => {
+                declared.fields.iter().for_each(|field| whole.add(table[field.layout], field.offset));
+                whole.is_in_union |= declared.kind == StructKind::Union;
+            }
         }
-        table
+        whole
     }
 
     fn add(&mut self, part: References, offset: u64) {

@@ -1,12 +1,9 @@
-//! Checks on declarations: names, linkage, signatures, aliases and the layouts that they use.
+//! Checks on declarations: names, linkage, signatures and aliases.
 
 use crate::context::symbol_name;
 use crate::{Check, Errors, fail, objects, require, signatures};
-use xlower_ir::entity::SecondaryMap;
-use xlower_ir::limits::{MAX_ALIGN, MAX_NESTING};
-use xlower_ir::{
-    Body, Convention, FunctionFlags, Layout, LayoutId, Level, Linkage, Loc, Module, Symbol, SymbolKind,
-};
+use xlower_ir::limits::MAX_ALIGN;
+use xlower_ir::{Body, Convention, FunctionFlags, Level, Linkage, Loc, Module, Symbol, SymbolKind};
 
 const CHECKS: [fn(&Module, Symbol) -> Check; 6] = [
     placement_is_legal,
@@ -18,37 +15,12 @@ const CHECKS: [fn(&Module, Symbol) -> Check; 6] = [
 ];
 
 pub fn check(module: &Module, errors: &mut Errors) {
-    errors.record(layouts_are_within_limits(module));
     for (symbol, _) in module.symbols() {
         errors.record(CHECKS.iter().try_for_each(|check| check(module, symbol)));
     }
 }
 
-/// Whatever walks a layout may then recurse.
-fn layouts_are_within_limits(module: &Module) -> Check {
-    let layouts = &module.layouts;
-    let mut depths = SecondaryMap::<LayoutId, usize>::new();
-    for (id, layout) in layouts.iter() {
-        depths[id] = match layout {
-            Layout::Scalar(_) => 0,
-            &Layout::Array { element, .. } => 1 + depths[element],
-            Layout::Struct(declared) => {
-                1 + declared.fields.iter().map(|field| depths[field.layout]).max().unwrap_or(0)
-            }
-        };
-        let loc = layouts.loc(id);
-        require!(
-            depths[id] <= MAX_NESTING,
-            loc,
-            "`{}` nests more than {MAX_NESTING} deep",
-            layouts.describe(id)
-        );
-        alignment_is_legal(layouts.align(id), loc)?;
-    }
-    Ok(())
-}
-
-fn alignment_is_legal(align: u32, loc: Loc) -> Check {
+pub fn alignment_is_legal(align: u32, loc: Loc) -> Check {
     let is_legal = align.is_power_of_two() && align <= MAX_ALIGN;
     require!(is_legal, loc, "an alignment is a power of two up to {MAX_ALIGN}, not {align}");
     Ok(())

@@ -1,7 +1,10 @@
 //! Encodes instructions one after another.
 
+mod templates;
+
 use crate::registers;
-use iced_x86::{Code, Instruction, OpKind, Register};
+use iced_x86::{Code, OpKind, Register};
+use templates::Templates;
 use xlower_codegen::{Buffer, Filling, Label, Stretchy};
 use xlower_machine::{CompiledFunction, Cond, Reference, Reg, Relocation, RelocationKind, Width};
 
@@ -34,7 +37,7 @@ impl Mem {
 pub enum Arg {
     Reg(Register),
     Mem(Mem),
-    /// An immediate, and how the instruction holds it.
+    /// An immediate, and how the instruction holds it. A branch's is the distance from its end.
     Imm(i64, OpKind),
 }
 
@@ -54,17 +57,13 @@ impl Stretchy for Jump {
     }
 }
 
+#[derive(Default)]
 pub struct Assembler {
-    encoder: iced_x86::Encoder,
+    templates: Templates,
+    stream: Vec<u8>,
     pub buffer: Buffer<Jump>,
     /// The end of each 32-bit field that holds the distance from there to a label.
     label_uses: Vec<(Label, Label)>,
-}
-
-impl Default for Assembler {
-    fn default() -> Assembler {
-        Assembler { encoder: iced_x86::Encoder::new(64), buffer: Buffer::default(), label_uses: Vec::new() }
-    }
 }
 
 /// The member for `cond` of a family of instructions whose codes run in the hardware's order.
@@ -81,51 +80,25 @@ impl Assembler {
 
     /// Prefixes for the next instruction, or whole instructions that refer to nothing outside them.
     pub fn bytes(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
-        self.buffer.length += bytes.len() as u32;
+        self.stream.extend_from_slice(bytes);
+        self.buffer.length = self.stream.len() as u32;
     }
 
     #[inline]
-    pub fn emit(&mut self, code: Code, args: impl IntoIterator<Item = Arg>) {
-        let mut instruction = Instruction::default();
-        instruction.set_code(code);
-        let (mut relative, mut trailing) = (None, 0);
-        for (index, arg) in (0..).zip(args) {
-            match arg {
-                Arg::Reg(register) => instruction.set_op_register(index, register),
-                Arg::Imm(value, kind) => {
-                    instruction.set_op_kind(index, kind);
-                    instruction.set_immediate_i64(index, value);
-                    trailing = match kind {
-                        OpKind::Immediate16 => 2,
-                        OpKind::Immediate32 | OpKind::Immediate32to64 => 4,
-                        _ => 1,
-                    };
-                }
-                Arg::Mem(memory) => {
-                    instruction.set_op_kind(index, OpKind::Memory);
-                    set_memory(&mut instruction, memory);
-                    relative = Some(memory).filter(|memory| !matches!(memory, Mem::Registers { .. }));
-                }
-            }
-        }
-        self.encode(&instruction);
-        if let Some(memory) = relative {
-            self.note_field(memory, trailing);
+    pub fn emit(&mut self, code: Code, args: impl IntoIterator<Item = Arg, IntoIter: Clone>) {
+        let mut args = args.into_iter();
+        let from_displacement = self.templates.append(&mut self.stream, code, args.clone());
+        self.buffer.length = self.stream.len() as u32;
+        let is_relative = |arg: &Arg| matches!(arg, Arg::Mem(Mem::Linked { .. } | Mem::Label(_)));
+        if let Some(Arg::Mem(memory)) = args.find(is_relative) {
+            self.note_field(memory, from_displacement - 4);
         }
     }
 
     /// A call or jump to a symbol.
     pub fn transfer(&mut self, code: Code, target: Reference) {
-        self.encode(&branch(code, 0));
+        self.emit(code, [Arg::Imm(0, OpKind::NearBranch64)]);
         self.note_field(Mem::Linked { target, kind: RelocationKind::Call, addend: 0 }, 0);
-    }
-
-    fn encode(&mut self, instruction: &Instruction) {
-        match self.encoder.encode(instruction, self.buffer.length.into()) {
-            Ok(length) => self.buffer.length += length as u32,
-            Err(error) => panic!("cannot encode {:?}: {error}", instruction.code()),
-        }
     }
 
     /// Records the 32-bit field that ends `trailing` bytes before the end of the last instruction.
@@ -141,9 +114,8 @@ impl Assembler {
     }
 
     pub fn finish(&mut self) -> CompiledFunction {
-        let Assembler { encoder, buffer, label_uses } = self;
-        let mut stream = encoder.take_buffer();
-        let mut compiled = buffer.finish(&stream, |code, filling| match filling {
+        let Assembler { templates, stream, buffer, label_uses } = self;
+        let mut compiled = buffer.finish(stream, |code, filling| match filling {
             Filling::Padding(size) => pad(code, size as usize),
             Filling::Use { inst: Jump(cond), is_long, target } => {
                 let opcode = match (cond, is_long) {
@@ -152,49 +124,19 @@ impl Assembler {
                     (Some(cond), false) => conditional(Code::Jo_rel8_64, 3, cond),
                     (Some(cond), true) => conditional(Code::Jo_rel32_64, 3, cond),
                 };
-                let start = code.len() as u64;
-                encoder.set_buffer(std::mem::take(code));
-                encoder
-                    .encode(&branch(opcode, target), start)
-                    .expect("relaxation put the target within reach");
-                *code = encoder.take_buffer();
+                let end = code.len() as i64 + i64::from(Jump(cond).sizes()[usize::from(is_long)]);
+                let distance = Arg::Imm(i64::from(target) - end, OpKind::NearBranch64);
+                templates.append(code, opcode, [distance].into_iter());
             }
         });
         stream.clear();
-        encoder.set_buffer(stream);
         for (end, label) in label_uses.drain(..) {
             let end = buffer.offset_of(end);
             let distance = buffer.offset_of(label).wrapping_sub(end);
             compiled.code[end as usize - 4..][..4].copy_from_slice(&distance.to_le_bytes());
         }
-        for relocation in &compiled.relocations {
-            compiled.code[relocation.offset as usize..][..4].fill(0);
-        }
         compiled
     }
-}
-
-#[inline]
-fn set_memory(instruction: &mut Instruction, memory: Mem) {
-    let Mem::Registers { base, index, scale, offset } = memory else {
-        instruction.set_memory_base(Register::RIP);
-        return instruction.set_memory_displ_size(8);
-    };
-    instruction.set_memory_base(base);
-    instruction.set_memory_index(index);
-    instruction.set_memory_index_scale(scale.into());
-    instruction.set_memory_displacement64(i64::from(offset) as u64);
-    // One means "as short as will do".
-    instruction.set_memory_displ_size(if base == Register::None { 8 } else { (offset != 0).into() });
-}
-
-#[inline]
-fn branch(code: Code, target: u32) -> Instruction {
-    let mut instruction = Instruction::default();
-    instruction.set_code(code);
-    instruction.set_op0_kind(OpKind::NearBranch64);
-    instruction.set_near_branch64(target.into());
-    instruction
 }
 
 /// Appends the fewest of the multi-byte no-ops that Intel's manual recommends.

@@ -194,7 +194,7 @@ impl Run<'_> {
         self.asm.buffer.bind(label);
         self.asm.buffer.mark(Landmark::StackOverflow);
         self.describe_frame(false);
-        self.asm.overflow(&self.code.unit.helpers);
+        self.asm.overflow(self.code.unit.helpers);
     }
 
     pub(super) fn epilogue(&mut self) {

@@ -198,7 +198,9 @@ impl<J: Stretchy> Buffer<J> {
         mut fill: impl FnMut(&mut Vec<u8>, Filling<J>),
     ) -> CompiledFunction {
         self.relax();
-        let (mut code, mut padding) = (Vec::with_capacity(self.resolve(self.end()) as usize), Vec::new());
+        // `fill` may write a whole word or two, and then take back what is too much.
+        let (mut code, mut padding) =
+            (Vec::with_capacity(self.resolve(self.end()) as usize + 16), Vec::new());
         let mut copied = 0;
         for &Gap { offset, size, user, is_long } in &self.gaps {
             code.extend_from_slice(&stream[copied..offset as usize]);

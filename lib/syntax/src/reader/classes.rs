@@ -2,9 +2,12 @@
 
 use super::{Reader, Result, fail};
 use crate::lexer::Span;
+use crate::scope::Scope;
 use crate::syntax_error;
 use xlower_ir::limits::CLASS_DEPTH;
-use xlower_ir::{AliasClass, Inst, Opcode};
+use xlower_ir::{AliasClass, Inst, Loc, Opcode};
+
+pub type Classes<'t> = Scope<'t, (AliasClass, Loc)>;
 
 impl Reader<'_> {
     pub fn declare_class(&mut self, token: Span, parent: Option<Span>) -> Result {
@@ -12,8 +15,8 @@ impl Reader<'_> {
         let Some(class) = self.module.alias_classes.declare(name.to_owned(), parent) else {
             return fail(token.loc(), format!("classes nest more than {CLASS_DEPTH} deep"));
         };
-        let earlier = self.classes.insert(name, (class, token.loc()));
-        earlier.map_or(Ok(()), |(_, first)| self.defined_twice(token, first))
+        let defined = self.classes.define(self.key(token)?, (class, token.loc()));
+        defined.or_else(|(_, first)| self.defined_twice(token, first))
     }
 
     pub(super) fn classify(&mut self, access: Inst, token: Span) -> Result {
@@ -26,10 +29,9 @@ impl Reader<'_> {
     }
 
     fn class(&self, token: Span) -> Result<AliasClass> {
-        let name = self.name(token)?;
-        self.classes.get(name).map(|&(class, _)| Ok(class)).unwrap_or_else(|| {
+        self.classes.get(self.key(token)?).map(|(class, _)| Ok(class)).unwrap_or_else(|| {
             let known = self.module.alias_classes.iter().map(|(_, class)| class.name.as_str());
-            let hint = syntax_error::suggestion("#", name, known);
+            let hint = syntax_error::suggestion("#", self.name(token)?, known);
             fail(token.loc(), format!("`{}` is not declared{hint}", self.written(token)))
         })
     }

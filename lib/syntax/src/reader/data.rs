@@ -214,6 +214,7 @@ impl Reader<'_> {
     fn place(&mut self, written: WrittenPlace) -> Result<Place> {
         let symbol = self.symbol(written.symbol)?;
         let Some(label) = written.block else { return Ok(Place::Symbol(symbol)) };
+        self.read_early(symbol)?;
         let (name, function_name) = (Spelling::Text(self.name(label)?), self.written(written.symbol));
         let Body::Function(function) = &mut self.module.symbol_mut(symbol).body else {
             return fail(written.symbol.loc(), format!("`{function_name}` is not a function defined here"));

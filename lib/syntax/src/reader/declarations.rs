@@ -2,7 +2,9 @@
 
 use super::{Int, Reader, Result, fail};
 use crate::lexer::Span;
-use xlower_ir::{Body, Convention, FunctionFlags, LayoutId, Level, Linkage, Symbol, SymbolKind, Target};
+use xlower_ir::{
+    Body, Convention, FunctionFlags, LayoutId, Level, Linkage, SigId, Symbol, SymbolKind, Target,
+};
 
 #[derive(Default)]
 pub struct Declarations {
@@ -16,8 +18,10 @@ pub struct Declarations {
 }
 
 /// A function whose body is still to be read.
+#[derive(Clone)]
 pub struct Definition {
     pub symbol: Symbol,
+    pub signature: SigId,
     pub parameter_names: Vec<Option<Span>>,
     pub body: Span,
 }
@@ -101,7 +105,12 @@ impl Reader<'_> {
         flags.set(FunctionFlags::RETURNS_TWICE, self.take_qualifier("returns_twice"));
         let linkage = self.default_linkage(name, body.is_some(), "a body")?;
         let symbol = self.declare(name, SymbolKind::Function { signature, flags }, linkage, "a function")?;
-        self.declarations.functions.extend(body.map(|body| Definition { symbol, parameter_names, body }));
+        self.declarations.functions.extend(body.map(|body| Definition {
+            symbol,
+            signature,
+            parameter_names,
+            body,
+        }));
         Ok(())
     }
 

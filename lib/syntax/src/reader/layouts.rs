@@ -6,7 +6,7 @@ use crate::syntax_error::suggestion;
 use rustc_hash::FxHashMap;
 use xlower_ir::{Field, Layout, LayoutId, LayoutTooLarge, Layouts, Loc, StructKind, Type};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Structs<'t> {
     by_name: FxHashMap<&'t str, (LayoutId, Loc)>,
     field_indices: FxHashMap<(LayoutId, &'t str), u32>,
