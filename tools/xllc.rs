@@ -1,5 +1,7 @@
 //! Compiles a module to an object file or to assembly.
 
+#[path = "common/allocator.rs"]
+mod allocator;
 mod common;
 
 use clap::builder::RangedI64ValueParser;

@@ -1,5 +1,7 @@
 //! Reads a module, verifies it, runs passes on it and prints it.
 
+#[path = "common/allocator.rs"]
+mod allocator;
 mod common;
 #[path = "xopt/expected_errors.rs"]
 mod expected_errors;

@@ -13,6 +13,7 @@ mod llvm_vectors;
 mod machine;
 mod operations;
 mod program;
+mod recursion;
 mod reference;
 mod scalar;
 mod scratch;
@@ -41,9 +42,13 @@ fn main() -> Result<ExitCode> {
         }
     }
     let mut tallies = Vec::new();
-    for (family, count) in
-        [(Family::Program, 300), (Family::Machine, 48), (Family::Cir, 200), (Family::Vectors, 160)]
-    {
+    for (family, count) in [
+        (Family::Program, 300),
+        (Family::Machine, 48),
+        (Family::Cir, 200),
+        (Family::Vectors, 160),
+        (Family::Recursion, 100),
+    ] {
         let tally = Arc::default();
         trials.extend(family.trials(seeds(0..count)?, &tally));
         tallies.push((family, tally));

@@ -52,6 +52,31 @@ pub const PROGRAMS: &[Program] = &[
         files: "blocksort bzlib compress crctable decompress huffman randtable",
         defines: &[],
     },
+    Program {
+        name: "pcre2",
+        package: "pcre2-sys",
+        folder: "upstream/include",
+        files: "../src/pcre2_auto_possess ../src/pcre2_chartables ../src/pcre2_chkdint ../src/pcre2_compile \
+                ../src/pcre2_compile_class ../src/pcre2_context ../src/pcre2_dfa_match ../src/pcre2_extuni \
+                ../src/pcre2_find_bracket ../src/pcre2_match ../src/pcre2_match_data ../src/pcre2_newline \
+                ../src/pcre2_ord2utf ../src/pcre2_script_run ../src/pcre2_string_utils ../src/pcre2_study \
+                ../src/pcre2_tables ../src/pcre2_ucd ../src/pcre2_valid_utf ../src/pcre2_xclass",
+        defines: &["-DPCRE2_CODE_UNIT_WIDTH=8", "-DHAVE_CONFIG_H", "-DHAVE_MEMMOVE", "-DSUPPORT_UNICODE"],
+    },
+    Program {
+        name: "lz4",
+        package: "lz4-sys",
+        folder: "liblz4/lib",
+        files: "lz4 lz4frame lz4hc xxhash",
+        defines: &[],
+    },
+    Program {
+        name: "expat",
+        package: "expat-sys",
+        folder: "expat/lib",
+        files: "xmlparse xmlrole xmltok",
+        defines: &["-DHAVE_MEMMOVE", "-DXML_NS", "-DXML_DTD", "-DXML_CONTEXT_BYTES=1024", "-DBYTEORDER=1234"],
+    },
 ];
 
 pub fn names() -> Vec<&'static str> {

@@ -12,8 +12,8 @@ use crate::rewrite::{Callee, Site, Values, rewrite, scalar, types};
 use rustc_hash::FxHashSet;
 use xlower_ir::Opcode::*;
 use xlower_ir::{
-    Address, Attr, Body, Data, Function, Inst, InstData, IntCond, Likelihood, Literal, Module, Promises,
-    Symbol, SymbolKind, Type, Value,
+    Address, Attr, Block, Body, Data, Function, Inst, InstData, IntCond, Likelihood, Literal, Module,
+    Promises, Symbol, SymbolKind, Type, Value,
 };
 use xlower_runtime::{Helper, context, handler, record};
 
@@ -22,7 +22,8 @@ const LEAST_FRAMES: i32 = 48;
 
 pub fn lower_control(module: &mut Module) {
     let mut restorers = restore::Restorers::default();
-    let leaves = prompts::leaf_handlers(module);
+    let in_place = prompts::in_place_handlers(module);
+    let leaves = prompts::leaf_handlers(module, in_place.clone());
     let keeping_memory: FxHashSet<Symbol> = module
         .functions()
         .filter(|function| !module.prompts.is_empty() && module.keeps_memory(function))
@@ -44,7 +45,9 @@ pub fn lower_control(module: &mut Module) {
                 let restorer = restorers.get(site, signature);
                 site.build.function.set_data(inst, InstData::untyped(opcode).with(Attr::Symbol(restorer)));
             }
-            (CaptureCont, Attr::Symbol(tag)) => capture_cont(site, inst, tag),
+            (CaptureCont, Attr::Symbol(tag)) => {
+                capture_cont(site, inst, tag, in_place.contains(&site.build.function.symbol()))
+            }
             (Escape, _) => escape(site, inst),
             _ => {}
         }
@@ -74,7 +77,7 @@ fn lower_tags(module: &mut Module) {
     }
 }
 
-fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol) {
+fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol, is_handler: bool) {
     let (block, args) = (site.build.block(), site.args(inst));
     let function = &mut *site.build.function;
     let (edge, results): (_, Values) = (function.edges(block)[0], function.results(inst).collect());
@@ -83,7 +86,7 @@ fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol) {
     function.clear_edges(block);
     site.build.move_to_end(block);
 
-    let [at, entry] = find_prompt(site, tag, args[0]);
+    let [at, entry] = find_prompt(site, tag, args[0], is_handler);
     let code = Callee::Address(site.build.load(Type::Ptr, Address::new(entry, handler::CODE)));
     let in_place = site.build.load(Type::I64, Address::new(entry, handler::IN_PLACE));
     let is_in_place = site.build.icmp_with(IntCond::Ne, in_place, 0);
@@ -104,25 +107,43 @@ fn capture_cont(site: &mut Site, inst: Inst, tag: Symbol) {
 }
 
 /// Goes on in a new block, and returns the record and the entry of its table.
-fn find_prompt(site: &mut Site, tag: Symbol, key: Value) -> [Value; 2] {
+fn find_prompt(site: &mut Site, tag: Symbol, key: Value, is_handler: bool) -> [Value; 2] {
     let found = site.build.new_block();
     if site.build.function.bits(key) == Some(0) {
         let innermost = site.load_context(context::PROMPT);
-        let first = site.build.load(Type::Ptr, Address::new(innermost, record::HANDLERS));
-        let (handled, wanted) =
-            (site.build.load(Type::Ptr, Address::new(first, handler::TAG)), site.build.address(tag));
-        let matches = site.build.icmp(IntCond::Eq, handled, wanted);
-        let search = site.build.new_block();
-        site.build.inst(InstData::untyped(Branch), &[matches]);
-        site.build.edge(found, &[innermost, first], Likelihood::Likely);
-        site.build.edge(search, &[], Likelihood::Unknown);
-        site.build.move_to_end(search);
+        let table = try_record(site, innermost, tag, found);
+        if is_handler {
+            // Its own marker is then the innermost record, and leads to the prompt that it runs for.
+            let marker = site.empty_table(context::HIDING_MARKER);
+            let is_other = site.build.icmp(IntCond::Ne, table, marker);
+            let search = site.branch_off(is_other, Likelihood::Unlikely);
+            let distance = site.build.load(Type::I64, Address::new(innermost, record::EXTRA));
+            let running = site.plus(innermost, distance);
+            let outer = site.follow(running, record::LINK);
+            try_record(site, outer, tag, found);
+            site.build.jump(search, &[]);
+            site.build.move_to_end(search);
+        }
     }
     let args = [site.build.address(tag), site.cast(key, Type::I64)];
     let results = site.call_helper(Helper::FindPrompt, &args);
     site.build.jump(found, &results);
     site.build.move_to_end(found);
     [(); 2].map(|()| site.build.function.append_param(found, Type::Ptr))
+}
+
+/// Leaves for `found` if the first entry in the record's table is for the tag. Gives that table.
+fn try_record(site: &mut Site, at: Value, tag: Symbol, found: Block) -> Value {
+    let first = site.build.load(Type::Ptr, Address::new(at, record::HANDLERS));
+    let (handled, wanted) =
+        (site.build.load(Type::Ptr, Address::new(first, handler::TAG)), site.build.address(tag));
+    let matches = site.build.icmp(IntCond::Eq, handled, wanted);
+    let other = site.build.new_block();
+    site.build.inst(InstData::untyped(Branch), &[matches]);
+    site.build.edge(found, &[at, first], Likelihood::Likely);
+    site.build.edge(other, &[], Likelihood::Unknown);
+    site.build.move_to_end(other);
+    first
 }
 
 fn escape(site: &mut Site, inst: Inst) {

@@ -2,14 +2,14 @@
 //!
 //! After Pettis and Hansen: edges are taken from the most frequent down, and each becomes a
 //! fall-through if both its ends are still free. That rotates loops by itself. The chains then keep
-//! the order of their blocks, with the cold ones last. Blocks with no code are jumped through, and a
+//! the order of their blocks, with the cold ones last. Blocks with no code are jumped through, edges with the same code share it, and a
 //! short block that ends in an indirect jump is copied into its predecessors, which gives each of an
 //! interpreter's operations a jump of its own to be predicted.
 
 use crate::{Frame, Target};
 use xlower_ir::entity::packed_option::PackedOption;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
-use xlower_machine::{Allocation, Cond, EdgeId, MBlock, MachineFunction, Traits};
+use xlower_machine::{Allocation, Cond, EdgeId, Location, MBlock, MachineFunction, Move, Traits};
 
 xlower_ir::id_types! {
     /// A place that code can jump to. Those of the blocks come first, with the blocks' own numbers.
@@ -62,10 +62,14 @@ struct Node {
     other_end: Label,
     /// How often it is jumped to from further on.
     loops_back: f32,
+    /// For the code of an edge, that of the one before with the same target.
+    earlier_twin: PackedOption<Label>,
 }
 
 const COLD: f32 = 0.004;
 const MOST_COPIED: usize = 16;
+/// With how many earlier edges to the same block an edge's code is compared.
+const MOST_COMPARED: usize = 8;
 
 #[derive(Default)]
 pub struct Layout {
@@ -75,6 +79,8 @@ pub struct Layout {
     nodes: PrimaryMap<Label, Node>,
     /// The first block with any code that each block leads to.
     destinations: Vec<MBlock>,
+    /// By target.
+    latest_edge_nodes: Vec<PackedOption<Label>>,
     links: Vec<(f32, Label, Label)>,
     order: Vec<Label>,
 }
@@ -174,6 +180,7 @@ impl Layout {
             has_previous: false,
             other_end: self.nodes.next_key(),
             loops_back: 0.0,
+            earlier_twin: None.into(),
         })
     }
 
@@ -181,6 +188,8 @@ impl Layout {
         let function = inputs.function;
         self.nodes.clear();
         self.edge_labels.clear();
+        self.latest_edge_nodes.clear();
+        self.latest_edge_nodes.resize(function.blocks.len(), None.into());
         for (block, data) in function.blocks.iter() {
             self.add_node(Some(block), block, data.frequency);
         }
@@ -196,8 +205,14 @@ impl Layout {
             };
             let holder = if inputs.traits(data.from).contains(Traits::JUMP) {
                 Some(Label::new(data.from.index()))
+            } else if let Some(twin) = self.twin(inputs, edge) {
+                self.nodes[twin].frequency += function.edge_frequency(edge);
+                label = twin;
+                None
             } else if inputs.has_code(edge) {
                 label = self.add_node(None, data.from, function.edge_frequency(edge));
+                self.nodes[label].earlier_twin = self.latest_edge_nodes[data.target.index()];
+                self.latest_edge_nodes[data.target.index()] = label.into();
                 Some(label)
             } else {
                 None
@@ -216,6 +231,30 @@ impl Layout {
             };
             self.nodes[Label::new(block.index())].exit = Exit::Branch(cond, then, otherwise);
         }
+    }
+
+    /// The code of an earlier edge, if it is the same as this one's.
+    fn twin(&self, inputs: Inputs, edge: EdgeId) -> Option<Label> {
+        let Inputs { function, allocation, frame, .. } = inputs;
+        let (data, moves) = (function.edges[edge], allocation.moves_on(edge));
+        let latest = self.latest_edge_nodes[data.target.index()]
+            .expand()
+            .filter(|_| inputs.optimize && inputs.has_code(edge));
+        let is_same_step = |(a, b): (&Move, &Move)| match (a.from, b.from) {
+            (Location::Constant(x), Location::Constant(y)) => {
+                (a.to, a.width, function.constant(x)) == (b.to, b.width, function.constant(y))
+            }
+            _ => a == b,
+        };
+        std::iter::successors(latest, |&label| self.nodes[label].earlier_twin.expand())
+            .take(MOST_COMPARED)
+            .find(|&label| {
+                let (home, others) =
+                    (self.nodes[label].home, allocation.moves_on(self.nodes[label].edge.unwrap()));
+                frame.is_framed(home) == frame.is_framed(data.from)
+                    && others.len() == moves.len()
+                    && others.iter().zip(moves).all(is_same_step)
+            })
     }
 
     /// Marks the nodes that can be reached, and lists the jumps between them that could fall through.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// A thread is started only for this many instructions, which take longer than starting it.
+/// What a further thread costs, in instructions that could be compiled meanwhile.
 const WORK_PER_THREAD: usize = 4000;
 
 pub struct Queue {
@@ -16,7 +16,8 @@ pub struct Queue {
 impl Queue {
     /// `sizes` counts the instructions of each job, and `set_up` as many as a thread could do while it gets ready.
     pub fn new(sizes: &[usize], set_up: usize, most_threads: NonZeroUsize) -> Queue {
-        let useful = sizes.iter().sum::<usize>().div_ceil(WORK_PER_THREAD + set_up);
+        // With more, the threads together would cost more than the share of each.
+        let useful = (sizes.iter().sum::<usize>() / (WORK_PER_THREAD + set_up)).isqrt();
         let threads = most_threads.get().min(useful).min(sizes.len());
         let mut order: Vec<usize> = (0..sizes.len()).collect();
         if threads > 1 {

@@ -194,10 +194,17 @@ pub static PASSES: &[Pass] = &[
     },
     Pass {
         name: "tail-loops",
-        summary: "Turn a function's tail calls of itself into a loop",
+        summary: "Turn a function's tail calls of itself into a loop, with an accumulator if they need one",
         levels: BIR,
         needs: &[],
         body: Body::EachFunction(xlower_opt::tail_loops::run),
+    },
+    Pass {
+        name: "inline-base-cases",
+        summary: "Test for a base case before a function calls itself",
+        levels: BIR,
+        needs: &[],
+        body: Body::EachFunction(xlower_opt::recursion::inline_base_cases),
     },
     Pass {
         name: "widen-counters",
@@ -352,7 +359,7 @@ pub(crate) const OPTIMIZER: &[&[&str]] = &[
     &["inline", "remove-dead-symbols", "remove-dead-params"],
     &["replace-aggregates", "propagate-constants", "simplify-cfg"],
     &["convert-branches", "widen-counters", "rotate-loops", "unroll-loops", "expand-divisions", "hoist"],
-    &["reduce-strength", "simplify", "dce", "simplify-cfg", "remove-barriers"],
+    &["reduce-strength", "inline-base-cases", "simplify", "dce", "simplify-cfg", "remove-barriers"],
 ];
 
 /// What `-O2` runs last, on what the lowering to LIR has spelled out.

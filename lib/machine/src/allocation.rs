@@ -15,7 +15,7 @@ pub enum Location {
 
 /// A copy that one instruction can make: never from slot to slot, and a constant goes to a slot
 /// only if the target stores it directly. It leaves live condition flags alone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Move {
     pub from: Location,
     pub to: Location,
@@ -46,6 +46,18 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    /// Keeps the memory.
+    pub fn clear(&mut self) {
+        self.moves.clear();
+        self.move_starts.clear();
+        self.move_starts.push(0);
+        self.edge_moves.clear();
+        self.spill_slots.clear();
+        self.stack_maps.clear();
+        self.mapped_slots.clear();
+        self.cleared_slots.clear();
+    }
+
     /// The moves that run before the instructions at `positions`.
     #[inline]
     pub fn moves_within(&self, positions: std::ops::Range<usize>) -> &[Move] {

@@ -10,7 +10,7 @@ use crate::traits::{has_hidden_edges, is_cbx};
 use xlower_ir::entity::SecondaryMap;
 use xlower_ir::{
     Attr, Block, Cfg, Function, FunctionFlags, Inst, InstData, Level, Loops, Module, Opcode, Promises,
-    Symbol, Type, Value,
+    Replacements, Symbol, Type, Value,
 };
 
 /// How much larger than its call a callee may be, in instructions: anywhere, and in a loop.
@@ -50,8 +50,10 @@ pub fn run(module: &mut Module, mut improve: impl FnMut(&mut Function, &Module))
             }
             module.define_function(function);
             // Within a cycle, a later function may take in an earlier one, but no copy is looked at again.
-            inliner.candidates[symbol] =
-                module.definition(symbol).and_then(|function| assess(module, function));
+            inliner.candidates[symbol] = module
+                .definition(symbol)
+                .filter(|function| !calls_itself(function))
+                .and_then(|function| assess(module, function));
         }
     }
 }
@@ -78,6 +80,15 @@ fn size(function: &Function) -> usize {
     function.all_insts().map(|inst| 4 * cost(inst) + 1).sum::<usize>() / 4
 }
 
+fn calls_itself(function: &Function) -> bool {
+    let mut all = function.all_insts().map(|inst| function.data(inst));
+    all.any(|data| data.attr == Attr::Symbol(function.symbol()) && data.opcode.is_call())
+}
+
+pub(crate) fn can_be_inlined(module: &Module, function: &Function) -> bool {
+    assess(module, function).is_some()
+}
+
 /// `None` if the function cannot be inlined.
 fn assess(module: &Module, function: &Function) -> Option<Candidate> {
     use Opcode::*;
@@ -99,11 +110,6 @@ fn assess(module: &Module, function: &Function) -> Option<Candidate> {
             (EnterFrame, _) => return None,
             // Such a C function runs on the Cbx stack, and is a barrier there.
             (opcode, _) if is_c && !opcode.is_legal_at(Level::Lir) && opcode != Asm => return None,
-            (_, attr @ Attr::Symbol(_))
-                if attr == Attr::Symbol(function.symbol()) && data.opcode.is_call() =>
-            {
-                return None;
-            }
             _ => {}
         }
     }
@@ -168,19 +174,24 @@ impl Inliner {
                 chosen.push((call, callee));
             }
         }
-        let mut replacements = xlower_ir::Replacements::default();
+        let mut replacements = Replacements::default();
         // Splitting a block takes time for what follows the place, so the last call goes first.
         for &(call, callee) in chosen.iter().rev() {
-            if let Some(next) = caller.next_inst(call) {
-                let after = caller.split_block(next);
-                caller.results(call).for_each(|result| {
-                    replacements.insert(result, caller.append_param(after, caller.ty(result)))
-                });
-            }
+            end_block_after(caller, call, &mut replacements);
             splice(module, caller, call, callee, &[], |_| false);
         }
         replacements.apply(caller);
         !chosen.is_empty()
+    }
+}
+
+/// Gives a `ccall` the place that [`splice`] needs.
+pub(crate) fn end_block_after(caller: &mut Function, call: Inst, replacements: &mut Replacements) {
+    if let Some(next) = caller.next_inst(call) {
+        let after = caller.split_block(next);
+        caller
+            .results(call)
+            .for_each(|result| replacements.insert(result, caller.append_param(after, caller.ty(result))));
     }
 }
 

@@ -12,6 +12,7 @@ pub mod graph;
 pub mod inline;
 pub mod loops;
 pub mod objects;
+pub mod recursion;
 pub mod redefine;
 pub mod remove_unreachable;
 pub mod resumptions;

@@ -5,6 +5,7 @@
 //! way. [`edges`] chooses each block's starting registers and reconciles the two ends of each edge.
 
 mod edges;
+mod hoist;
 mod stack_maps;
 
 use crate::liveness::Liveness;
@@ -13,10 +14,9 @@ use crate::preferences::{Site, Stay};
 use crate::spill::{self, DEAD, Eviction, Plan};
 use crate::table::Table;
 use smallvec::SmallVec;
-use xlower_ir::List;
+use xlower_ir::{List, Pool};
 use xlower_machine::{
-    Allocation, Constant, Isa, Location, MachineFunction, Move, Operand, Reg, RegSet, Role, Traits, VReg,
-    Width,
+    Allocation, Isa, Location, MachineFunction, Move, Operand, Reg, RegSet, Role, Traits, VReg, Width,
 };
 
 #[derive(Default)]
@@ -24,6 +24,7 @@ pub struct Colourer {
     reg_of: Table<VReg, Option<Reg>>,
     copy: ParallelCopy,
     references: stack_maps::References,
+    spare_moves: Pool<Move>,
 }
 
 /// A colourer at work on one function.
@@ -54,9 +55,6 @@ impl Colourer {
         plan: &mut Plan,
         out: &mut Allocation,
     ) {
-        out.moves.clear();
-        out.move_starts.clear();
-        out.move_starts.push(0);
         self.reg_of.reset(function.vregs.len(), None);
         self.copy.start_function();
         let mut run = Run {
@@ -82,6 +80,7 @@ impl Colourer {
             run.leave_block();
         }
         run.resolve_edges();
+        run.hoist_edge_moves(&mut self.spare_moves);
     }
 }
 
@@ -117,36 +116,14 @@ impl Run<'_> {
 
     #[inline]
     fn transfer(&mut self, vreg: VReg, from: Location, to: Location) {
-        let needs_register = match from {
-            Location::Reg(_) => false,
-            Location::Slot(_) => true,
-            Location::Constant(_) => !matches!(
-                self.function.constant(vreg),
-                Some(Constant::Bits(bits)) if self.width(vreg) <= Width::W64 && (self.isa.stores_directly)(bits as i64)
-            ),
-        };
-        self.copy.add(Transfer {
-            from,
-            to,
-            class: self.function.vregs[vreg].class,
-            width: self.width(vreg),
-            needs_register,
-        });
+        self.copy.add(Transfer::of(self.function, self.isa, vreg, from, to));
     }
 
     /// Emits the pending transfers. `unused` registers hold nothing that is wanted afterwards.
     #[inline]
     fn resolve_transfers(&mut self, unused: RegSet) -> List {
         let start = self.out.moves.len();
-        if !self.copy.is_empty() {
-            self.copy.resolve(Workspace {
-                spare: unused - self.function.preserved,
-                allocatable: self.function.allocatable,
-                float_width: self.function.widest.max(Width::W128),
-                slots: &mut self.function.slots,
-                moves: &mut self.out.moves,
-            });
-        }
+        self.copy.resolve(Workspace::new(self.function, unused, &mut self.out.moves));
         self.out.moves.since(start)
     }
 
@@ -161,7 +138,7 @@ impl Run<'_> {
     fn choose(&mut self, vreg: VReg, stay: Stay, allowed: RegSet, tied: RegSet, span: (usize, u32)) -> Reg {
         let allowed = allowed.in_class(self.function.vregs[vreg].class);
         let mut best = self.plan.preferences.best(stay, allowed, tied, self.site);
-        if best.len() > 1 && self.liveness.is_global() {
+        if best.len() > 1 {
             let cheap = (best - self.function.preserved).or(best);
             best = (cheap - self.coveted(span)).or(cheap);
         }

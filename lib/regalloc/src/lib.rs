@@ -11,6 +11,7 @@
 //!
 //! A value may change register at a block boundary, or before an instruction that wants particular
 //! registers. That is why fixed registers never make colouring fail: they cost copies at worst.
+//! [`quick`] is another, much simpler allocator, for when time matters most.
 //! [`check`] proves the result right by symbolic execution, trusting none of the above.
 
 mod check;
@@ -18,6 +19,7 @@ mod colour;
 mod liveness;
 mod parallel;
 mod preferences;
+mod quick;
 mod slots;
 mod spill;
 mod table;
@@ -29,7 +31,7 @@ use xlower_machine::{Allocation, Isa, MachineFunction};
 /// How hard the allocator tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
-    /// Values cross block boundaries in memory, so there is no global analysis.
+    /// Values are in memory where blocks meet, so there is no global analysis. It cannot trace references.
     Local,
     Global,
 }
@@ -37,6 +39,7 @@ pub enum Effort {
 /// The allocator's tables, which it keeps from one function to the next.
 #[derive(Default)]
 pub struct Allocator {
+    quick: quick::QuickAllocator,
     liveness: liveness::Liveness,
     spiller: spill::Spiller,
     slots: slots::SlotAssigner,
@@ -52,7 +55,11 @@ impl Allocator {
         effort: Effort,
         out: &mut Allocation,
     ) {
-        self.liveness.compute(function, isa, effort);
+        if effort == Effort::Local {
+            return self.quick.allocate(function, isa, out);
+        }
+        out.clear();
+        self.liveness.compute(function, isa);
         let plan = self.spiller.plan(function, isa, &self.liveness);
         self.slots.assign(function, &self.liveness, plan, &mut out.spill_slots);
         self.colourer.colour(function, isa, &self.liveness, plan, out);

@@ -10,7 +10,6 @@
 //! defined, own a slot for the whole function, and so need no liveness at all. Constants need none
 //! either, and are listed only inside small loops, to be kept in a register there.
 
-use crate::Effort;
 use crate::table::Table;
 use std::collections::BinaryHeap;
 use xlower_ir::{List, Pool};
@@ -69,34 +68,28 @@ pub struct Liveness {
     call_rates: Table<LoopId, f32>,
     lists: Pool<Live>,
     building: Vec<Live>,
-    is_global: bool,
     any_demoted: bool,
     demoted_param: bool,
     wanted: Vec<Live>,
 }
 
 impl Liveness {
-    pub fn compute(&mut self, function: &MachineFunction, isa: &Isa, effort: Effort) {
+    pub fn compute(&mut self, function: &MachineFunction, isa: &Isa) {
         let unknown =
             ValueInfo { home: function.entry(), param: NOT_PARAM, kind: Kind::Tracked, listed_at: 0 };
         self.values.reset(function.vregs.len(), unknown);
         self.blocks.reset(function.blocks.len(), BlockInfo::default());
         self.call_rates.reset(function.loops.len(), 0.0);
         self.lists.clear();
-        (self.is_global, self.any_demoted) = (effort == Effort::Global, effort == Effort::Local);
-        match effort {
-            Effort::Local => self.demote_all_that_cross(function),
-            Effort::Global => {
-                self.measure_call_rates(function, isa);
-                function.blocks.keys().for_each(|block| self.summarize(function, isa, block));
-                self.iterate(function);
-                // A demoted parameter wants its arguments though no list shows it, so blocks that
-                // were already settled may have missed them.
-                while std::mem::take(&mut self.demoted_param) {
-                    function.blocks.keys().for_each(|block| self.blocks[block].stale = true);
-                    self.iterate(function);
-                }
-            }
+        self.any_demoted = false;
+        self.measure_call_rates(function, isa);
+        function.blocks.keys().for_each(|block| self.summarize(function, isa, block));
+        self.iterate(function);
+        // A demoted parameter wants its arguments though no list shows it, so blocks that
+        // were already settled may have missed them.
+        while std::mem::take(&mut self.demoted_param) {
+            function.blocks.keys().for_each(|block| self.blocks[block].stale = true);
+            self.iterate(function);
         }
     }
 
@@ -135,10 +128,6 @@ impl Liveness {
         }
     }
 
-    pub fn is_global(&self) -> bool {
-        self.is_global
-    }
-
     #[inline]
     pub fn is_demoted(&self, vreg: VReg) -> bool {
         self.values[vreg].kind == Kind::Demoted
@@ -170,26 +159,6 @@ impl Liveness {
     fn define_params(&mut self, function: &MachineFunction, block: MBlock, kind: Kind) {
         for (index, &param) in function.params(block).iter().enumerate() {
             self.values[param] = ValueInfo { home: block, param: index as u32, kind, listed_at: 0 };
-        }
-    }
-
-    fn demote_all_that_cross(&mut self, function: &MachineFunction) {
-        for block in function.blocks.keys() {
-            self.define_params(function, block, Kind::Demoted);
-            let mut touch = |vreg: VReg, is_use: bool| {
-                let info = &mut self.values[vreg];
-                if !is_use {
-                    info.home = block;
-                } else if info.home != block && !function.is_constant(vreg) {
-                    info.kind = Kind::Demoted;
-                }
-            };
-            for inst in &function.insts[function.positions(block)] {
-                function.operands[inst.operands]
-                    .iter()
-                    .for_each(|operand| touch(operand.vreg, operand.role.is_use()));
-            }
-            function.succs(block).flat_map(|edge| function.args(edge)).for_each(|&arg| touch(arg, true));
         }
     }
 

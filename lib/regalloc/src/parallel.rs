@@ -7,7 +7,9 @@
 
 use xlower_ir::Pool;
 use xlower_ir::entity::{EntityRef, PrimaryMap};
-use xlower_machine::{Class, Location, Move, Reg, RegSet, SlotData, SlotId, Width};
+use xlower_machine::{
+    Class, Constant, Isa, Location, MachineFunction, Move, Reg, RegSet, SlotData, SlotId, VReg, Width,
+};
 
 #[derive(Clone, Copy)]
 pub struct Transfer {
@@ -17,6 +19,22 @@ pub struct Transfer {
     pub width: Width,
     /// Whether, if `to` is a slot, the value must pass through a register.
     pub needs_register: bool,
+}
+
+impl Transfer {
+    #[inline]
+    pub fn of(function: &MachineFunction, isa: &Isa, vreg: VReg, from: Location, to: Location) -> Transfer {
+        let data = &function.vregs[vreg];
+        let needs_register = match from {
+            Location::Reg(_) => false,
+            Location::Slot(_) => true,
+            Location::Constant(_) => !matches!(
+                function.constant(vreg),
+                Some(Constant::Bits(bits)) if data.width <= Width::W64 && (isa.stores_directly)(bits as i64)
+            ),
+        };
+        Transfer { from, to, class: data.class, width: data.width, needs_register }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +64,24 @@ pub struct Workspace<'a> {
     pub moves: &'a mut Pool<Move>,
 }
 
+impl<'a> Workspace<'a> {
+    /// `unused` registers hold nothing that is wanted afterwards.
+    #[inline]
+    pub fn new(
+        function: &'a mut MachineFunction,
+        unused: RegSet,
+        moves: &'a mut Pool<Move>,
+    ) -> Workspace<'a> {
+        Workspace {
+            spare: unused - function.preserved,
+            allocatable: function.allocatable,
+            float_width: function.widest.max(Width::W128),
+            slots: &mut function.slots,
+            moves,
+        }
+    }
+}
+
 fn key(location: Location) -> Option<usize> {
     match location {
         Location::Reg(reg) => Some(reg.index()),
@@ -68,11 +104,38 @@ impl ParallelCopy {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.transfers.is_empty()
+    pub fn resolve(&mut self, space: Workspace) {
+        if !self.transfers.is_empty() {
+            self.resolve_some(space);
+        }
     }
 
-    pub fn resolve(&mut self, mut space: Workspace) {
+    /// Whether the copies can simply go in order, each as one move. Most can.
+    #[inline]
+    fn is_in_order(&self) -> bool {
+        // Slots may share a bit, which only costs the short way.
+        let bit = |location| match location {
+            Location::Reg(reg) => 1u128 << reg.index(),
+            Location::Slot(slot) => 1 << (Reg::LIMIT + slot.index() % 64),
+            Location::Constant(_) => 0,
+        };
+        let mut written = 0;
+        self.transfers.iter().all(|transfer| {
+            let is_intact = written & bit(transfer.from) == 0;
+            written |= bit(transfer.to);
+            is_intact && (!transfer.needs_register || matches!(transfer.to, Location::Reg(_)))
+        })
+    }
+
+    fn resolve_some(&mut self, mut space: Workspace) {
+        if self.is_in_order() {
+            space.moves.add(self.transfers.drain(..).map(|Transfer { from, to, width, .. }| Move {
+                from,
+                to,
+                width,
+            }));
+            return;
+        }
         self.usage.resize(
             self.usage.len().max(Reg::LIMIT + space.slots.len() + self.emergency.len()),
             Usage::default(),

@@ -43,7 +43,7 @@ pub struct SlotAssigner {
     webs: PrimaryMap<Web, WebData>,
 }
 
-fn new_slot(function: &mut MachineFunction, width: Width) -> SlotId {
+pub fn new_slot(function: &mut MachineFunction, width: Width) -> SlotId {
     let size = width.max(Width::W64).bytes();
     function.slots.push(SlotData { size, align: size.min(STACK_ALIGN) })
 }
@@ -56,7 +56,6 @@ impl SlotAssigner {
         plan: &Plan,
         slots: &mut Vec<PackedOption<SlotId>>,
     ) {
-        slots.clear();
         if plan.spilled.is_empty() {
             return;
         }

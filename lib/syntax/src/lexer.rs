@@ -341,9 +341,7 @@ impl<'t> Lexer<'t> {
     #[inline(never)]
     fn advance(&mut self) -> Option<Kind> {
         // Half of all tokens follow one space, and this is cheaper than a round through logos.
-        if let [b' ', ..] = self.tokens.remainder() {
-            self.tokens.bump(1);
-        }
+        self.tokens.bump(usize::from(self.tokens.remainder().first() == Some(&b' ')));
         let kind = match self.tokens.next() {
             Some(Ok(Kind::Newline)) | None => return self.end_line(),
             Some(Ok(kind)) => self.in_context(kind),

@@ -54,12 +54,13 @@ pub struct Frame {
     bytes: u64,
     references: u64,
     has_addressable_parts: bool,
+    uses_the_context: bool,
 }
 
 impl Frame {
     pub fn new(cx: &Context) -> Frame {
         let bytes = calls::by_value_bytes(cx.module, cx.signature);
-        Frame { bytes, references: 0, has_addressable_parts: false }
+        Frame { bytes, references: 0, has_addressable_parts: false, uses_the_context: false }
     }
 
     /// For an instruction that has passed its own checks.
@@ -67,6 +68,7 @@ impl Frame {
     pub fn add(&mut self, cx: &Context, inst: Inst) {
         let (module, data) = (cx.module, cx.function.data(inst));
         self.has_addressable_parts |= data.opcode.opens_frame() || data.opcode == Opcode::LeaveFrame;
+        self.uses_the_context |= uses_the_context(module.level, cx.function, inst);
         let (bytes, references) = match data.attr {
             Attr::Slot { size, align_log2 } => (u64::from(size) + (1 << align_log2), 0),
             Attr::Layout(layout) if data.opcode != Opcode::BumpAlloc => {
@@ -144,9 +146,10 @@ impl Frame {
 }
 
 /// For a function whose instructions have passed their own checks.
-pub(crate) fn check_cbx_frame(cx: &Context, errors: &mut Errors) {
+pub(crate) fn check_cbx_frame(cx: &Context, frame: &Frame, errors: &mut Errors) {
     let function = cx.function;
-    if needs_cbx_frame(cx.module, function) && errors.record(signature_may_move(cx)) {
+    let may_need_one = frame.uses_the_context || function.has_values_of(Type::Ref);
+    if may_need_one && needs_cbx_frame(cx.module, function) && errors.record(signature_may_move(cx)) {
         for inst in function.blocks().flat_map(|block| function.insts(block)) {
             errors.record(instruction_may_move(cx, inst));
         }

@@ -52,7 +52,7 @@ impl Verifier {
         }
         if errors.0.len() == earlier_errors {
             errors.record(frame.parts_nest(cx, &self.cfg));
-            frames::check_cbx_frame(cx, errors);
+            frames::check_cbx_frame(cx, &frame, errors);
         }
         errors.record(frame.is_within_limits(cx));
     }
@@ -107,7 +107,7 @@ impl Verifier {
     }
 
     /// No path leads to an unreachable block, so there any definition will do.
-    #[inline]
+    #[inline(always)]
     fn definition_dominates_use(&self, cx: &Context, value: Value, used: Site, loc: Loc) -> Check {
         let is_available = match self.definitions[value.index()] {
             None => cx.function.bits(value).is_some(),

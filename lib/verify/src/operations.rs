@@ -244,7 +244,7 @@ fn address_fits(cx: &Context, data: InstData, address: &[Value], loc: Loc) -> Ch
     cx.expect_type(loc, base, Type::Ptr, || "the base of an address")
 }
 
-#[inline]
+#[inline(always)]
 pub fn results_fit(cx: &Context, inst: Inst, types: impl ExactSizeIterator<Item: Into<ValueType>>) -> Check {
     let function = cx.function;
     let results = function.results(inst);

@@ -84,7 +84,7 @@ impl Assembler {
         self.buffer.length = self.stream.len() as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, code: Code, args: impl IntoIterator<Item = Arg, IntoIter: Clone>) {
         let mut args = args.into_iter();
         let from_displacement = self.templates.append(&mut self.stream, code, args.clone());

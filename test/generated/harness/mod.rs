@@ -44,6 +44,7 @@ pub enum Family {
     Machine,
     Cir,
     Vectors,
+    Recursion,
 }
 
 impl Family {
@@ -53,6 +54,7 @@ impl Family {
             Family::Machine => "machine",
             Family::Cir => "cir",
             Family::Vectors => "vectors",
+            Family::Recursion => "recursion",
         }
     }
 
@@ -60,7 +62,7 @@ impl Family {
         match self {
             Family::Program => Level::Lir,
             Family::Machine | Family::Vectors => Level::Bir,
-            Family::Cir => Level::Cir,
+            Family::Cir | Family::Recursion => Level::Cir,
         }
     }
 
@@ -70,6 +72,7 @@ impl Family {
             Family::Machine => crate::machine::generate(seed),
             Family::Cir => crate::cir::generate(seed),
             Family::Vectors => crate::vectors::generate(seed),
+            Family::Recursion => crate::recursion::generate(seed),
         }
     }
 

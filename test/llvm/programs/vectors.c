@@ -1,7 +1,7 @@
 // Loops that clang vectorizes, and vectors that cross between imported code and clang's own.
 // REQUIRES: clang
 // RUN: sh %S/../Inputs/agree.sh %clang %s %t
-// RUN: %clang -O2 -DSIDE=0 -S -emit-llvm %s -o - | grep -q llvm.vector.reduce
+// RUN: %clang -O2 -DSIDE=0 -S -emit-llvm %s -o - | grep -c llvm.vector.reduce
 
 #include <stdarg.h>
 #include <stdint.h>

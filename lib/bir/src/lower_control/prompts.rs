@@ -27,13 +27,13 @@ struct Plan<'a> {
     position: Option<SourcePos>,
 }
 
-/// The in-place handlers that run no other code, so that nothing could tell if their prompts were not hidden.
-pub fn leaf_handlers(module: &Module) -> FxHashSet<Symbol> {
+pub fn in_place_handlers(module: &Module) -> FxHashSet<Symbol> {
     let handlers = module.prompts.values().flat_map(|prompt| &prompt.handlers);
-    let mut candidates: FxHashSet<Symbol> = handlers
-        .filter(|handler| handler.kind == HandlerKind::InPlace)
-        .map(|handler| handler.function)
-        .collect();
+    handlers.filter(|handler| handler.kind == HandlerKind::InPlace).map(|handler| handler.function).collect()
+}
+
+/// The in-place handlers that run no other code, so that nothing could tell if their prompts were not hidden.
+pub fn leaf_handlers(module: &Module, mut candidates: FxHashSet<Symbol>) -> FxHashSet<Symbol> {
     candidates.retain(|&symbol| {
         let data = module.symbol(symbol);
         data.function()

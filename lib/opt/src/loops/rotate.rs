@@ -53,12 +53,16 @@ pub fn run(function: &mut Function, module: &Module) {
 /// The instructions before the header's branch, if that may leave the loop and its bottom cannot.
 fn test_at_top(function: &Function, nest: &LoopNest, around: Loop) -> Option<Vec<Inst>> {
     let header = around.header;
+    // A check that traps is not the loop's test.
+    let traps = |block| function.data(function.terminator(block)).opcode == Opcode::Trap;
     let exits = |block: Block| {
-        function.edges(block).iter().filter(|edge| !nest.contains(header, edge.target)).count()
+        let targets = function.edges(block).iter().map(|edge| edge.target);
+        targets.filter(|&to| !nest.contains(header, to) && (block == header || !traps(to))).count()
     };
     // The other edge leads to the new header, which must not be another loop's already.
     let is_inner_header = |block| nest.contains(header, block) && nest.loops.is_header(block);
-    let suits = function.data(function.terminator(header)).opcode == Opcode::Branch
+    let suits = matches!(function.data(function.terminator(header)).opcode, Opcode::Branch | Opcode::Switch)
+        && function.edges(header).len() == 2
         && exits(header) == 1
         && nest.latches(header).all(|latch| function.edges(latch).len() <= 2 && exits(latch) == 0)
         && !function.is_address_taken(header)

@@ -113,7 +113,6 @@ impl Run<'_> {
     }
 
     pub(super) fn resolve_edges(&mut self) {
-        self.out.edge_moves.clear();
         for edge in self.function.edges.keys() {
             let target = self.function.edges[edge].target;
             let is_bare = self.inherits(target) || self.function.blocks[target].is_shared_landing;

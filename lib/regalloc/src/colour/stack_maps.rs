@@ -40,9 +40,6 @@ impl References {
 
 impl Run<'_> {
     pub(super) fn start_stack_maps(&mut self) {
-        self.out.stack_maps.clear();
-        self.out.mapped_slots.clear();
-        self.out.cleared_slots.clear();
         if !self.function.has_traced_values {
             return;
         }

@@ -39,7 +39,7 @@ struct Fields {
 impl Templates {
     /// Appends an instruction, with zeros for an address that is relative to it. Gives how many bytes it has from its
     /// displacement on.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, out: &mut Vec<u8>, code: Code, args: impl Iterator<Item = Arg> + Clone) -> u32 {
         // A code says which operand may be in memory, and which is an immediate.
         let (mut operands, mut address, mut fields) = (0, 0, Fields::default());

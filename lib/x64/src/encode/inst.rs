@@ -137,7 +137,7 @@ impl Run<'_> {
         }
         if let Some(value) = immediate {
             self.mov(result, a, width);
-            self.asm.alu_imm(alu, width, parts.sized(0), value);
+            self.with_constant(parts, alu, parts.sized(0), value);
         } else {
             let (operand, _) = self.tie(parts);
             self.asm.emit(alu.reg_rm[width as usize], [parts.sized(0), operand]);
@@ -145,11 +145,23 @@ impl Run<'_> {
         self.zero_flag = (parts.op != Op::Mul).then_some((result, width));
     }
 
+    /// A step of one has a shorter form, which sets every flag but the carry.
+    #[inline]
+    fn with_constant(&mut self, parts: Parts, alu: &Alu, target: Arg, value: i64) {
+        use Code::*;
+        let codes = match (parts.op, value) {
+            (Op::Add | Op::AddTo, 1) => [Inc_rm8, Inc_rm16, Inc_rm32, Inc_rm64],
+            (Op::Add | Op::AddTo, -1) => [Dec_rm8, Dec_rm16, Dec_rm32, Dec_rm64],
+            _ => return self.asm.alu_imm(alu, parts.width, target, value),
+        };
+        self.asm.emit(codes[parts.width as usize], [target]);
+    }
+
     #[inline]
     fn update(&mut self, parts: Parts, alu: &Alu) {
         let target = self.rm(parts, 0);
         match parts.inst.immediate {
-            Some(value) => self.asm.alu_imm(alu, parts.width, target, value),
+            Some(value) => self.with_constant(parts, alu, target, value),
             None => self.asm.emit(alu.rm_reg[parts.width as usize], [target, parts.sized(0)]),
         }
     }
