@@ -1,6 +1,5 @@
 //! xllc beside llc on the C programs. Nothing is measured until every build prints the right output.
 
-use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,10 +19,6 @@ const XRUN: &str = env!("CARGO_BIN_EXE_xrun");
 const COMPILERS: &[&str] = &["xllc -O0", "xllc -O1", "llc -O0", "llc -O2"];
 const SPEED_UPS: &[Ratio] = &[Ratio("llc -O0", "xllc -O0"), Ratio("llc -O2", "xllc -O1")];
 const OVERHEADS: &[Ratio] = &[Ratio("xllc -O0", "llc -O0"), Ratio("xllc -O1", "llc -O2")];
-
-const FIVE_LINES: &str = "define i64 @next(i64 %n) {\nentry:\n  %m = add i64 %n, 1\n  ret i64 %m\n}\n";
-/// Start-up is short enough to be noisy, and to be run this many times more often.
-const START_UP_REPEATS: NonZeroUsize = NonZeroUsize::new(20).unwrap();
 
 /// One form of one program, as text for each compiler.
 struct Subject {
@@ -70,7 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
         compare_code(form, subjects, options.runs)?;
     }
     compare_threads(&optimized, options.runs)?;
-    compare_start_up(options.runs.saturating_mul(START_UP_REPEATS))
+    compare_printers(&optimized, options.runs)
 }
 
 impl Subject {
@@ -172,14 +167,13 @@ fn compare_threads(subjects: &[Subject], runs: NonZeroUsize) -> Result<()> {
     Ok(())
 }
 
-fn compare_start_up(runs: NonZeroUsize) -> Result<()> {
-    let scratch = tempfile::tempdir()?;
-    let ll = scratch.path().join("five-lines.ll");
-    fs::write(&ll, FIVE_LINES)?;
-    let subject = Subject::import("five lines", ll, "")?;
-    let [own @ .., _, _] = subject.compilations();
-    let mut table = Table::new("Start-up (CPU ms)", COMPILERS, SPEED_UPS);
-    table.add(subject.name, &interleaved(own, runs)?.map(|cost| cost.cpu_ms));
+fn compare_printers(subjects: &[Subject], runs: NonZeroUsize) -> Result<()> {
+    let title = "Reading, verifying and printing optimized IR (CPU ms)";
+    let mut table = Table::new(title, &["xopt", "opt -S"], &[Ratio("opt -S", "xopt")]);
+    for subject in subjects {
+        let commands = [command!(XOPT, subject.lir), command!("opt-22", "-S", subject.ll)];
+        table.add(subject.name, &interleaved(commands, runs)?.map(|cost| cost.cpu_ms));
+    }
     print!("{table}");
     Ok(())
 }

@@ -12,6 +12,7 @@ mod machine_suite;
 mod measure;
 mod nested_suite;
 mod table;
+mod text_suite;
 mod vectors_suite;
 
 use std::num::NonZeroUsize;
@@ -22,7 +23,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench peers --")]
 struct Options {
-    /// The programs to measure, or the suites c, machine, effects, nested, jit, vectors and costs; all, if none is named
+    /// The programs to measure, or the suites c, machine, effects, nested, jit, text, vectors and costs; all, if none is named
     programs: Vec<String>,
     /// How many runs each median is taken from
     #[arg(long, default_value = "5")]
@@ -62,6 +63,7 @@ const SUITES: &[Suite] = &[
     Suite { name: "effects", programs: effects_suite::names, run: effects_suite::run },
     Suite { name: "nested", programs: nested_suite::names, run: nested_suite::run },
     Suite { name: "jit", programs: jit_suite::names, run: jit_suite::run },
+    Suite { name: "text", programs: text_suite::names, run: text_suite::run },
     Suite { name: "vectors", programs: vectors_suite::names, run: vectors_suite::run },
     Suite { name: "costs", programs: costs_suite::names, run: costs_suite::run },
 ];

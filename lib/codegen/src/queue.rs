@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// What a further thread costs, in instructions that could be compiled meanwhile.
-const WORK_PER_THREAD: usize = 4000;
+/// What a further thread costs, in instructions that could be compiled instead: it starts with no memory and cold caches.
+const WORK_PER_THREAD: usize = 12_000;
+/// Jobs of fewer instructions keep their order.
+const LARGE_JOB: usize = 4000;
 
 pub struct Queue {
     order: Vec<usize>,
@@ -22,7 +24,7 @@ impl Queue {
         let mut order: Vec<usize> = (0..sizes.len()).collect();
         if threads > 1 {
             // The largest go first, so that no thread is left alone with one at the end.
-            order.sort_by_key(|&job| Reverse(sizes[job].max(WORK_PER_THREAD)));
+            order.sort_by_key(|&job| Reverse(sizes[job].max(LARGE_JOB)));
         }
         Queue { order, taken: AtomicUsize::new(0), threads }
     }
