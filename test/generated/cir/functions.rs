@@ -219,7 +219,8 @@ impl Writer {
         let (params, results) = if is_callback {
             (vec![Ty::Scalar(Type::Ptr); 2], vec![Ty::Scalar(Type::I32)])
         } else {
-            (self.some_types(4).into_iter().filter(Ty::is_plain_scalar).collect(), vec![I64])
+            let is_passed = |ty: &Ty| ty.is_plain_scalar() && !matches!(ty, Ty::Scalar(Type::V256));
+            (self.some_types(4).into_iter().filter(is_passed).collect(), vec![I64])
         };
         let mut sends = within_reach(&self.context.handled, Reach::Returns);
         // The key of a lexical handler is out of scope there.
